@@ -1,0 +1,36 @@
+# conda env create -f environment.yml && conda activate nqkit && pip install --no-deps -e .
+name: nqkit
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pytorch-cpu>=2.6  # pytorch-gpu for CUDA
+  - click>=8.2
+  - filelock>=3.13
+  # conda-forge may give JupyterLab 4.6, whose widgets garble figures under ipykernel 7.
+  - ipykernel>=6.29,<7
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - joblib>=1.4
+  - jupyterlab>=4.4
+  - jupytext>=1.17
+  - matplotlib-base>=3.9
+  - nbclient>=0.10
+  - nbformat>=5.10
+  - numpy>=2.0
+  - pandas>=2.2
+  - pillow>=10
+  - pooch>=1.8
+  - requests>=2.32
+  - scikit-learn>=1.6
+  - scipy>=1.13
+  - tqdm>=4.66
+  # For the tests.
+  - distributed>=2025.1
+  - hatchling>=1.27
+  - hypothesis>=6.100
+  - nbval>=0.11
+  - pytest>=8.3
+  - pytest-xdist>=3.6

@@ -1,0 +1,29 @@
+"""The library behind a course on deep learning for statistical problems.
+
+Everything loads on first use, so that ``import nqkit`` needs neither torch nor Jupyter.
+"""
+
+from importlib import import_module
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nqkit.quantiles import NQRegressor
+
+__version__ = version("nqkit")
+__all__ = ["NQRegressor"]
+
+_PACKAGES = ("checks", "core", "data", "experiments", "plots", "quantiles", "widgets")
+_HOMES = {"NQRegressor": "quantiles"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"nqkit.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"nqkit.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'nqkit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_PACKAGES, *_HOMES, "__version__"])

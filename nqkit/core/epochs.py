@@ -1,0 +1,160 @@
+"""The training loop for one stack of replications."""
+
+from collections.abc import Callable, Collection, Sequence
+from copy import deepcopy
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from nqkit.core.graphs import Replay
+from nqkit.core.replication import Fit, Loss, Replication, Tensors, Training, Weights
+from nqkit.core.stack import Stack, load_row
+from nqkit.core.stopping import EarlyStopping
+
+# Reading the stopping flags makes the host wait for a GPU, and a smaller stack must be recorded
+# anew. So a GPU is asked every tenth epoch, and its stack shrinks only once half has finished.
+GPU_EPOCHS_PER_LOOK = 10
+
+
+def stack_rows(data: Sequence[Tensors], device: torch.device) -> Tensors:
+    """Turn R tuples of tensors (n, ...) into one tuple of tensors (R, n, ...) on the device."""
+    return tuple(torch.stack(column).detach().to(device) for column in zip(*data, strict=True))
+
+
+class StackTraining:
+    """Trains replications of equal shapes side by side, until each has stopped."""
+
+    def __init__(
+        self,
+        models: Sequence[nn.Module],
+        loss: Loss,
+        replications: Sequence[Replication],
+        settings: Training,
+        device: torch.device,
+        *,
+        record: bool,
+    ) -> None:
+        if replications[0].validation is None:
+            settings = replace(settings, keep="last", patience=settings.max_epochs)
+        self.models, self.loss, self.replications = models, loss, replications
+        self.settings, self.device, self.record = settings, device, record
+        self.members = list(range(len(models)))  # The replication in each row of the stack.
+        self.generators = [np.random.default_rng([r.seed, 1]) for r in replications]
+        self.train_rows = stack_rows([r.train for r in replications], device)
+        self.validation_rows = stack_rows(
+            [
+                r.validation or tuple(t[: settings.batch_size] for t in r.train)
+                for r in replications
+            ],
+            device,
+        )
+        self._build_stack()
+        self.average: Weights = {}
+        if settings.averaging is not None:
+            self.average = {name: self.stack.weights[name].clone() for name in self.stack.trainable}
+        self.losses = self.stack.validation_losses(self._weights(), self.validation_rows)
+        self.stopping = EarlyStopping(settings, self.losses, self._weights())
+        self.history = self.losses.new_empty(len(models), settings.max_epochs + 1)
+
+    def run(self, snapshots: Collection[int]) -> list[Fit]:
+        """Train to the end, and return the fits in the order of the replications."""
+        fits: dict[int, Fit] = {}
+        copies: list[dict[int, nn.Module]] = [{} for _ in self.models]
+        on_gpu = self.device.type != "cpu" or self.record
+        for epoch in range(self.settings.max_epochs + 1):
+            if epoch:
+                self._epoch()
+            self.history[:, epoch] = self.losses
+            if epoch in snapshots:
+                for row, member in enumerate(self.members):
+                    if self.stopping.epochs[row] == epoch:
+                        copy = deepcopy(self.models[member])
+                        copies[member][epoch] = load_row(copy, self._weights(), row).eval()
+            if on_gpu and epoch % GPU_EPOCHS_PER_LOOK and epoch < self.settings.max_epochs:
+                continue
+            going_on = self.stopping.active.nonzero().flatten().tolist()
+            if len(going_on) > (len(self.members) // 2 if on_gpu else len(self.members) - 1):
+                continue
+            for row, member in enumerate(self.members):
+                if row not in going_on:
+                    fits[member] = self._finish(row, copies[member])
+            if not going_on:
+                break
+            self._shrink(going_on)
+        return [fits[member] for member in sorted(fits)]
+
+    def _epoch(self) -> None:
+        for batch in zip(
+            *(t.split(self.settings.batch_size, 1) for t in self._shuffled()), strict=True
+        ):
+            self._run_step(*batch)
+        self._run_validation()
+
+    def _shuffled(self) -> Tensors:
+        rows = self.train_rows
+        if self.replications[0].redraw:
+            pairs = [(self.replications[m], self.generators[m]) for m in self.members]
+            rows = stack_rows([r.redraw(rng) for r, rng in pairs if r.redraw], self.device)
+        count, n = rows[0].shape[:2]
+        orders = np.stack([self.generators[member].permutation(n) for member in self.members])
+        flat = torch.from_numpy(orders + n * np.arange(count)[:, None]).flatten()
+        if self.device.type == "cuda":
+            flat = flat.pin_memory()
+        flat = flat.to(self.device, non_blocking=self.device.type == "cuda")
+        return tuple(t.flatten(0, 1).index_select(0, flat).view(t.shape) for t in rows)
+
+    def _step(self, *batch: Tensor) -> None:
+        self.optimizer.zero_grad()
+        # Replications share no weight, so the gradient of the sum is each one's own gradient.
+        self.stack.training_losses(batch).sum().backward()
+        self.optimizer.step()
+        if self.settings.averaging is not None:
+            current = [self.stack.weights[name] for name in self.average]
+            get_ema_multi_avg_fn(self.settings.averaging)(list(self.average.values()), current, 0)
+
+    def _validate(self) -> None:
+        weights = self._weights()
+        self.losses.copy_(self.stack.validation_losses(weights, self.validation_rows))
+        self.stopping.update(self.losses, weights)
+
+    def _weights(self) -> Weights:
+        return self.stack.weights | self.average
+
+    def _finish(self, row: int, snapshots: dict[int, nn.Module]) -> Fit:
+        model = load_row(self.models[self.members[row]], self.stopping.kept, row).eval()
+        history = self.history[row, : int(self.stopping.epochs[row]) + 1]
+        return Fit(model, history.cpu().numpy().astype(np.float64), snapshots)
+
+    def _build_stack(self) -> None:
+        self.stack = Stack([self.models[m] for m in self.members], self.loss, self.device)
+        self.optimizer = torch.optim.AdamW(
+            self.stack.trainable.values(),
+            lr=self.settings.learning_rate,
+            weight_decay=self.settings.weight_decay,
+            fused=True,
+            capturable=self.record and self.device.type == "cuda",
+        )
+        self._run_step: Callable[..., None] = Replay(self._step) if self.record else self._step
+        self._run_validation = Replay(self._validate) if self.record else self._validate
+
+    def _shrink(self, rows: list[int]) -> None:
+        """Go on with these rows only, each exactly where it was."""
+        old_stack, old_state = self.stack, self.optimizer.state
+        for row in rows:
+            load_row(self.models[self.members[row]], old_stack.weights, row)
+        self.members = [self.members[row] for row in rows]
+        self._build_stack()
+        for name, leaf in self.stack.trainable.items():
+            for key, value in old_state[old_stack.trainable[name]].items():
+                # Fused Adam needs its moments laid out in memory like the weights.
+                if key != "step":
+                    value = torch.empty_like(leaf).copy_(value[rows].reshape(leaf.shape))
+                self.optimizer.state[leaf][key] = value
+        self.train_rows = tuple(tensor[rows] for tensor in self.train_rows)
+        self.validation_rows = tuple(tensor[rows] for tensor in self.validation_rows)
+        self.average = {name: tensor[rows] for name, tensor in self.average.items()}
+        self.losses, self.history = self.losses[rows], self.history[rows]
+        self.stopping.select(rows)
