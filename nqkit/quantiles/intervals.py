@@ -1,0 +1,67 @@
+"""From a few fitted quantiles to prediction intervals, with or without a guarantee."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nqkit.core.validation import Array, check_fraction, check_outcomes, check_table
+from nqkit.errors import UserError
+
+# (1 - 0.9) / 2 is not quite 0.05 in floating point, nor 0.8 * 15 quite 12.
+_ROUNDING = 1e-9
+
+
+def interpolate(quantiles: Array, levels: Array, level: float) -> Array:
+    """Read one level off quantiles (n, K), linearly between the two fitted levels around it."""
+    if not levels[0] - _ROUNDING <= level <= levels[-1] + _ROUNDING:
+        raise UserError(
+            f"This needs the {level:.6g} quantile, but the fitted levels span only "
+            f"{levels[0]:g} to {levels[-1]:g}. Fit with levels that include it."
+        )
+    position = float(np.interp(level, levels, np.arange(len(levels))))
+    below, above = quantiles[:, math.floor(position)], quantiles[:, math.ceil(position)]
+    return below + (position % 1) * (above - below)
+
+
+def central_interval(quantiles: Array, levels: Array, coverage: float) -> Array:
+    """The (1 - coverage) / 2 and (1 + coverage) / 2 quantiles, as (n, 2), lower end first."""
+    check_fraction("coverage", coverage)
+    ends = [interpolate(quantiles, levels, (1 + side * coverage) / 2) for side in (-1, 1)]
+    return np.sort(np.column_stack(ends), axis=1)
+
+
+def conformal_margin(intervals: ArrayLike, y: ArrayLike, coverage: float) -> float:
+    r"""How far to move both ends outward so that a new outcome is covered with this probability.
+
+    Each of n held-out rows scores :math:`\max(\text{lower} - y, y - \text{upper})`. The margin
+    is the :math:`\lceil (n + 1) \cdot \text{coverage} \rceil`-th smallest score. It is negative
+    where the intervals were too wide.
+
+    Parameters
+    ----------
+    intervals : ndarray of shape (n, 2)
+        Intervals for rows that played no part in the fit.
+    y : ndarray of shape (n,)
+        Their outcomes.
+    coverage : float
+        The probability asked for.
+    """
+    check_fraction("coverage", coverage)
+    intervals = check_table("intervals", intervals, columns=2)
+    y = check_outcomes(y, len(intervals))
+    rank = max(1, math.ceil((len(y) + 1) * coverage - _ROUNDING))
+    if rank > len(y):
+        needed = math.ceil(coverage / (1 - coverage) - _ROUNDING)
+        raise UserError(
+            f"A coverage of {coverage:g} needs at least {needed} calibration rows; got {len(y)}."
+        )
+    scores = np.maximum(intervals[:, 0] - y, y - intervals[:, 1])
+    return float(np.sort(scores)[rank - 1])
+
+
+def widen(intervals: Array, margin: float) -> Array:
+    """Move both ends of intervals (n, 2) outward. One that would turn over shrinks to a point."""
+    middle = intervals.mean(axis=1)
+    lower, upper = intervals[:, 0] - margin, intervals[:, 1] + margin
+    return np.column_stack([np.minimum(lower, middle), np.maximum(upper, middle)])

@@ -1,0 +1,140 @@
+"""Networks that predict quantiles: towers of hidden layers, and a head on top."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from nqkit.core.layers import ReQU, mlp
+from nqkit.core.validation import Array, check_choice, check_levels, check_widths
+from nqkit.errors import UserError
+from nqkit.quantiles.heads import dqr_head, nc_qr_head, nq_head, nq_relu_head, softplus_head
+from nqkit.quantiles.losses import check_loss
+
+Head = Callable[..., Tensor]
+
+DEFAULT_LEVELS = tuple(k / 20 for k in range(1, 20))
+
+# Each head, and the output size of its side tower (0: it has none).
+HEADS: dict[str, tuple[Head, int]] = {
+    "nq": (nq_head, 1),
+    "nq-relu": (nq_relu_head, 1),
+    "dqr": (dqr_head, 0),
+    "dqr-softplus": (softplus_head, 0),
+    "nc-qr": (nc_qr_head, 2),
+}
+
+
+class QuantileNetwork(nn.Module):
+    """Maps covariates (..., d) to quantiles (..., K).
+
+    As in the talk's simulations, a head with two inputs gets two separate towers of half
+    the width each: for NQ-Net, the mean net and the gaps net.
+
+    Parameters
+    ----------
+    inputs : int
+        The number of covariates, d.
+    levels : array-like of shape (K,)
+        The quantile levels.
+    head : str or callable
+        ``"nq"``, ``"nq-relu"``, ``"dqr"``, ``"dqr-softplus"``, ``"nc-qr"``, or your own
+        ``head(v, g)`` from shapes (..., 1) and (..., K) to (..., K).
+    hidden : sequence of int
+        The total width of each hidden layer.
+    activation : callable
+        Builds the hidden layers' activation.
+    """
+
+    levels: Tensor
+
+    def __init__(
+        self,
+        inputs: int,
+        levels: ArrayLike = DEFAULT_LEVELS,
+        *,
+        head: str | Head = "nq",
+        hidden: Sequence[int] = (128, 128, 128),
+        activation: Callable[[], nn.Module] = nn.ReLU,
+    ) -> None:
+        super().__init__()
+        self.register_buffer("levels", torch.tensor(check_levels(levels).tolist()))
+        if callable(head):
+            self.head, side = head, 1
+        else:
+            check_choice("head", head, HEADS)
+            self.head, side = HEADS[head]
+        check_widths(hidden)
+        sizes = [side, len(self.levels)] if side else [len(self.levels)]
+        widths = [max(1, width // len(sizes)) for width in hidden]
+        self.towers = nn.ModuleList(mlp(inputs, widths, k, activation=activation) for k in sizes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.apply_head(*(tower(x) for tower in self.towers))
+
+    def apply_head(self, *raw: Tensor) -> Tensor:
+        """Turn the towers' outputs into quantiles."""
+        quantiles = self.head(*raw)
+        if not isinstance(quantiles, Tensor) or quantiles.shape != raw[-1].shape:
+            got = tuple(quantiles.shape) if isinstance(quantiles, Tensor) else type(quantiles)
+            raise UserError(
+                f"The head must return a tensor shaped like g, {tuple(raw[-1].shape)}; got {got}."
+            )
+        return quantiles
+
+
+class QuantileProcess(nn.Module):
+    """DQRP's network: the level is an input, so one output serves every level.
+
+    ``model(x, tau)`` maps (..., d) and (...) to (...). ``model(x)`` gives all ``levels``,
+    as (..., K). The activation is ReQU, so that the slope in tau is continuous.
+    """
+
+    levels: Tensor
+
+    def __init__(
+        self,
+        inputs: int,
+        levels: ArrayLike = DEFAULT_LEVELS,
+        *,
+        hidden: Sequence[int] = (128, 128, 128),
+    ) -> None:
+        super().__init__()
+        self.register_buffer("levels", torch.tensor(check_levels(levels).tolist()))
+        self.net = mlp(inputs + 1, hidden, 1, activation=ReQU)
+
+    def forward(self, x: Tensor, tau: Tensor | None = None) -> Tensor:
+        if tau is None:
+            return torch.stack([self(x, level.expand(x.shape[:-1])) for level in self.levels], -1)
+        return self.net(torch.cat([x, tau[..., None]], dim=-1))[..., 0]
+
+
+def network_loss(levels: ArrayLike) -> Callable[..., Tensor]:
+    """The check loss at these levels, in the form that the trainer takes: ``loss(model, x, y)``."""
+    taus = check_levels(levels).tolist()
+    # Copying the levels to a GPU at every step would stall it.
+    placed: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+
+    def loss(model: Callable[[Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
+        place = x.device, x.dtype
+        if place not in placed:
+            placed[place] = torch.tensor(taus, dtype=x.dtype, device=x.device)
+        return check_loss(model(x), y, placed[place])
+
+    return loss
+
+
+@torch.no_grad()
+def predict(network: nn.Module, X: ArrayLike) -> Array:
+    """Run a fitted network on an array (n, d), and return its quantiles as an array (n, K)."""
+    x = torch.tensor(np.ascontiguousarray(X)).to(next(network.parameters()))
+    if x.ndim != 2:
+        raise UserError(f"X must have shape (rows, covariates); got {tuple(x.shape)}.")
+    return in_pieces(network, x).cpu().numpy().astype(np.float64)
+
+
+def in_pieces(network: nn.Module, x: Tensor) -> Tensor:
+    """``network(x)``, a piece at a time: this bounds memory, and stays in a CPU's cache."""
+    return torch.cat([network(piece) for piece in x.split(1024 if x.is_cpu else 2**17)])

@@ -1,0 +1,216 @@
+"""``NQRegressor``: non-crossing quantile regression as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import Tensor, nn
+
+from nqkit.core import Replication, Training, train
+from nqkit.core.scaling import Scaling
+from nqkit.core.validation import Array, check_count, check_fraction, check_levels, check_outcomes
+from nqkit.errors import UserError
+from nqkit.quantiles.intervals import central_interval, conformal_margin, interpolate, widen
+from nqkit.quantiles.networks import DEFAULT_LEVELS, Head, QuantileNetwork, network_loss, predict
+
+MIN_ROWS = 10
+# The check loss cares only on which side an outlier lies. Clipping it, in robust standard
+# deviations, keeps it from drowning every other row in the float32 validation loss.
+_OUTLIER_LIMIT = 1e4
+# A validation loss this many times that of the untrained network counts as divergence.
+_BLOW_UP = 100
+
+
+class NQRegressor(RegressorMixin, BaseEstimator):
+    """Conditional quantiles that never cross, with conformal prediction intervals.
+
+    X and y are scaled inside, so their units do not matter. The fitted model lives on the CPU
+    and predicts in float64, wherever it was trained.
+
+    Parameters
+    ----------
+    levels : sequence of float
+        Strictly increasing, inside (0, 1). By default 0.05, 0.10, ..., 0.95.
+    head : str or callable
+        ``"nq"``, ``"nq-relu"``, ``"dqr"`` (which can cross), ``"dqr-softplus"``, ``"nc-qr"``,
+        or your own ``head(v, g)`` from shapes (..., 1) and (..., K) to (..., K).
+    hidden : sequence of int
+        The total width of each hidden layer. Heads with two towers give half to each.
+    learning_rate : float
+        Adam's step size.
+    batch_size : int or "auto"
+        ``"auto"`` is a 32nd of the training rows, but between 128 and 2048.
+    max_epochs, patience : int
+        Training stops after ``patience`` epochs with no better validation loss.
+    validation_fraction : float
+        The share of rows held out for early stopping.
+    device : str
+        Where to train: ``"auto"``, ``"cpu"`` or ``"cuda"``.
+    random_state : int, RandomState or None
+        Fixes the split, the starting weights and the batches.
+
+    Attributes
+    ----------
+    levels_ : ndarray of shape (K,)
+    network_ : nn.Module
+        Maps scaled X to scaled quantiles.
+    validation_loss_ : ndarray
+        In scaled units, before training and after each epoch.
+
+    Examples
+    --------
+    >>> X, y = nqkit.quantiles.simulation("wave").sample(700, seed=0)
+    >>> model = nqkit.NQRegressor(random_state=0).fit(X[:500], y[:500])
+    >>> model.calibrate(X[500:], y[500:]).predict_interval([[0.5]], coverage=0.8).shape
+    (1, 2)
+    """
+
+    def __init__(
+        self,
+        *,
+        levels: Sequence[float] = DEFAULT_LEVELS,
+        head: str | Head = "nq",
+        hidden: Sequence[int] = (128, 128, 128),
+        learning_rate: float = 0.01,
+        batch_size: int | str = "auto",
+        max_epochs: int = 200,
+        patience: int = 40,
+        validation_fraction: float = 0.2,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.levels = levels
+        self.head = head
+        self.hidden = hidden
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.validation_fraction = validation_fraction
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to X (n, d) and y (n,), and discard any earlier fit and calibration."""
+        for name in ("network_", "_calibration"):
+            self.__dict__.pop(name, None)
+        levels = check_levels(self.levels)
+        check_fraction("validation_fraction", self.validation_fraction)
+        rows, outcomes = self._check_rows(X, y, reset=True, ensure_min_samples=MIN_ROWS)
+        x_scaling, y_scaling = Scaling.standard(rows), Scaling.robust(outcomes)
+        scaled_y = y_scaling.apply(outcomes).clip(-_OUTLIER_LIMIT, _OUTLIER_LIMIT)
+        data = self._split(x_scaling.apply(rows), scaled_y)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Training diverged")  # An error follows instead.
+            [fit] = train(
+                lambda: _UnitScaleNetwork(rows.shape[1], levels, self.head, self.hidden),
+                network_loss(levels),
+                data,
+                self._training(len(data.train[0])),
+                device=self.device,
+            )
+        if fit.diverged and fit.epochs == 0:
+            raise UserError("The head gives NaN or infinite values before any training.")
+        if fit.diverged or fit.history[-1] > _BLOW_UP * max(fit.history[0], 1):
+            raise UserError(
+                f"Training diverged: the validation loss went from {fit.history[0]:.3g} to "
+                f"{fit.history[-1]:.3g}. Lower learning_rate (now {self.learning_rate:g})."
+            )
+        self._x_scaling, self._y_scaling = x_scaling, y_scaling
+        self.levels_, self.validation_loss_, self.network_ = levels, fit.history, fit.model.double()
+        return self
+
+    def predict_quantiles(self, X: ArrayLike) -> Array:
+        """The quantiles at ``levels``, of shape (n, K). Calibration does not change them."""
+        check_is_fitted(self, "network_")
+        return self._quantiles(validate_data(self, X, reset=False, dtype=np.float64))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The conditional median, of shape (n,)."""
+        return interpolate(self.predict_quantiles(X), self.levels_, 0.5)
+
+    def calibrate(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Make ``predict_interval`` conformal, with rows that ``fit`` has not seen.
+
+        If new rows are drawn like these, an interval of any coverage then holds a new outcome
+        with at least that probability: on average over x, not at every x.
+        """
+        check_is_fitted(self, "network_")
+        rows, outcomes = self._check_rows(X, y, reset=False)
+        self._calibration = self._quantiles(rows), outcomes.copy()
+        return self
+
+    def predict_interval(self, X: ArrayLike, coverage: float = 0.8) -> Array:
+        """Central prediction intervals, of shape (n, 2). Conformal once calibrated."""
+        intervals = central_interval(self.predict_quantiles(X), self.levels_, coverage)
+        if not hasattr(self, "_calibration"):
+            return intervals
+        quantiles, y = self._calibration
+        held_out = central_interval(quantiles, self.levels_, coverage)
+        return widen(intervals, conformal_margin(held_out, y, coverage))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "network_")
+
+    def _check_rows(self, X: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Array, Array]:
+        rows, outcomes = validate_data(self, X, y, dtype=np.float64, y_numeric=True, **options)
+        # scikit-learn looks for NaN before it converts text and None to numbers.
+        return rows, check_outcomes(outcomes, len(rows))
+
+    def _split(self, x: Array, y: Array) -> Replication:
+        # For None, scikit-learn would hand out NumPy's global generator.
+        state = self.random_state
+        source = np.random.RandomState() if state is None else check_random_state(state)
+        seed = int(source.randint(2**31 - 1))
+        held_out = int(np.clip(round(self.validation_fraction * len(y)), 1, len(y) - 1))
+        order = np.random.default_rng(seed).permutation(len(y))
+        validation, training = (
+            tuple(torch.tensor(values[part], dtype=torch.float32) for values in (x, y))
+            for part in np.split(order, [held_out])
+        )
+        return Replication(training, validation, seed=seed)
+
+    def _training(self, rows: int) -> Training:
+        batch_size = (
+            min(max(rows // 32, 128), 2048) if self.batch_size == "auto" else self.batch_size
+        )
+        check_count("batch_size", batch_size)
+        return Training(
+            learning_rate=self.learning_rate,
+            batch_size=int(batch_size),
+            max_epochs=self.max_epochs,
+            patience=self.patience,
+            averaging=0.95,
+        )
+
+    def _quantiles(self, rows: Array) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            quantiles = self._y_scaling.invert(predict(self.network_, self._x_scaling.apply(rows)))
+        if not np.isfinite(quantiles).all():
+            raise UserError("Predictions overflow: X lies far outside the training data.")
+        return quantiles
+
+
+class _UnitScaleNetwork(QuantileNetwork):
+    """A quantile network whose untrained quantiles span about 4, as scaled outcomes do.
+
+    Untrained gaps are near 1, so K of them would span K. The network would then spend its
+    first epochs shrinking them, and overfit before it had.
+    """
+
+    def __init__(self, inputs: int, levels: Array, head: str | Head, hidden: Sequence[int]) -> None:
+        super().__init__(inputs, levels, head=head, hidden=hidden, activation=nn.SiLU)
+        self.gap_size = 1.0 if head in ("dqr", "nc-qr") else 4 / len(levels)
+        if head == "nc-qr":  # A positive range also keeps this head from collapsing at the start.
+            self.get_parameter(f"towers.0.{2 * len(hidden)}.bias").data = torch.tensor([4.0, -2.0])
+
+    def apply_head(self, *raw: Tensor) -> Tensor:
+        # The first raw output places the curves. Dividing it leaves only the gaps shrunk.
+        first = torch.cat([raw[0][..., :1] / self.gap_size, raw[0][..., 1:]], dim=-1)
+        return self.gap_size * super().apply_head(first, *raw[1:])
