@@ -1,0 +1,89 @@
+"""One look for every figure, and one colour and marker for each method."""
+
+import io
+from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+WIDTH = 9.0  # Inches. At 100 pixels each, a figure fills a notebook's column.
+TRUTH: dict[str, Any] = {"color": "black", "linestyle": (0, (4, 3)), "linewidth": 0.9}
+DATA: dict[str, Any] = {"color": "0.72", "marker": ".", "linestyle": "", "markersize": 3.5}
+ALARM = "#d7191c"
+
+_RC: dict[Any, Any] = {
+    "figure.figsize": (WIDTH, 3.4),
+    "figure.dpi": 100,
+    "figure.constrained_layout.use": True,
+    "font.size": 10.5,
+    "axes.titlesize": 11.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": cycler(color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"]),
+    "lines.linewidth": 1.7,
+    "lines.markersize": 5,
+    "legend.frameon": False,
+    "legend.fontsize": 9.5,
+}
+
+
+class Look(NamedTuple):
+    """How a method appears. Markers repeat what colours say, for readers who see no colour."""
+
+    label: str
+    color: str
+    marker: str
+
+
+# The palette of Okabe and Ito.
+_METHODS = {
+    "nq": Look("NQ-Net", "#0072B2", "o"),
+    "nq-relu": Look("NQ-Net*", "#56B4E9", "h"),
+    "nq-conformal": Look("NQ-Net, conformal", "#56B4E9", "P"),
+    "dqr": Look("DQR", "#D55E00", "s"),
+    "dqr-sorted": Look("Sorted DQR", "#E69F00", "D"),
+    "dqr-softplus": Look("DQR*", "#009E73", "^"),
+    "nc-qr": Look("NC-QR-DQN", "#CC79A7", "v"),
+    "dqrp": Look("DQRP", "#555555", "X"),
+    "dqrp-redraw": Look("DQRP, levels redrawn", "#999999", "x"),
+    "linear": Look("Linear", "#8C6D31", "<"),
+    "boosting": Look("Boosting", "#6A3D9A", ">"),
+}
+
+
+def look(method: str) -> Look:
+    """The label, colour and marker of a method. A method of your own is black."""
+    return _METHODS.get(method, Look(method, "black", "*"))
+
+
+def level_colours(levels: Any) -> np.ndarray:
+    """A colour per quantile level, from dark (low) to light (high)."""
+    return mpl.colormaps["viridis"](0.88 * np.asarray(levels, dtype=float))
+
+
+def use_style() -> None:
+    """Give all later matplotlib figures the course's look."""
+    mpl.rcParams.update(_RC)
+
+
+def styled() -> AbstractContextManager[None]:
+    """The course's look inside a ``with`` block only."""
+    return mpl.rc_context(_RC)
+
+
+def to_png(figure: Figure, dpi: int = 130) -> bytes:
+    """Render a figure as a PNG of 256 colours, a third the size of a full-colour one."""
+    from PIL import Image
+
+    full, small = io.BytesIO(), io.BytesIO()
+    figure.savefig(full, format="png", dpi=dpi, facecolor="white", pil_kwargs={"compress_level": 0})
+    picture = Image.open(full).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+    # The octree averages white with its near neighbours, which would tint the background.
+    palette = np.reshape(picture.getpalette() or [], (-1, 3))
+    palette[palette.min(axis=1) >= 250] = 255
+    picture.putpalette(palette.flatten().tolist())
+    picture.save(small, format="png")
+    return small.getvalue()

@@ -1,0 +1,126 @@
+"""What every widget is made of: controls, one figure that is redrawn, and a status line."""
+
+import base64
+import html
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import ipywidgets as ui
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from PIL import Image
+
+from nqkit.plots.style import ALARM, WIDTH, styled
+
+
+class FigureWidget(ui.VBox):
+    """A figure that follows its controls.
+
+    A subclass draws what never changes in ``set_up``, and the rest in ``draw``. Keeping one
+    figure with fixed margins is five times faster than building a new one for each move.
+
+    Attributes
+    ----------
+    controls : dict of str to widget
+        Set ``controls[name].value`` to move a control from code.
+    numbers : dict of str to float
+        The figures that the status line reports.
+    """
+
+    alt = ""
+    height = 3.6
+
+    def __init__(self, **controls: ui.ValueWidget) -> None:
+        self.controls = controls
+        self.numbers: dict[str, float] = {}
+        # No tooltip: with one, JupyterLab fails to draw an Image.
+        self.picture = ui.Image(layout={"width": f"{100 * WIDTH:.0f}px", "max_width": "100%"})
+        self.status = ui.HTML()
+        self._temporary: list[Artist] = []
+        with styled():
+            self.figure = Figure(figsize=(WIDTH, self.height), dpi=110)
+            self.figure.set_layout_engine("none")
+            self._canvas = FigureCanvasAgg(self.figure)
+            self.set_up()
+        panel = ui.HBox(
+            list(controls.values()), layout={"flex_flow": "row wrap", "max_width": "920px"}
+        )
+        super().__init__([panel, self.picture, self.status])
+        for control in controls.values():
+            control.observe(self._redraw, names="value")
+        self._redraw()
+
+    def set_up(self) -> None:
+        """Add the axes and their labels to ``self.figure``."""
+        raise NotImplementedError
+
+    def draw(self, settings: dict[str, Any]) -> str:
+        """Show these values of the controls, fill in ``numbers`` and return the status line."""
+        raise NotImplementedError
+
+    def two_panels(self) -> list[Axes]:
+        """Add a wide panel and a narrower one, with fixed margins."""
+        margins = {"left": 0.065, "right": 0.985, "bottom": 0.13, "top": 0.91, "wspace": 0.27}
+        return list(self.figure.subplots(1, 2, width_ratios=[3, 2], gridspec_kw=margins))
+
+    def until_next_draw(self, artists: Iterable[Artist]) -> None:
+        """Have these artists removed before the next ``draw``."""
+        self._temporary.extend(artists)
+
+    def _redraw(self, _change: object = None) -> None:
+        try:
+            while self._temporary:
+                self._temporary.pop().remove()
+            with styled():
+                line = self.draw({name: c.value for name, c in self.controls.items()})
+                self._canvas.draw()
+            png = io.BytesIO()
+            pixels = Image.fromarray(np.asarray(self._canvas.buffer_rgba())).convert("RGB")
+            pixels.save(png, format="png", compress_level=2)
+        except Exception as error:
+            # JupyterLab shows a callback's error nowhere: the picture would just stand still.
+            text = html.escape(f"This widget failed: {type(error).__name__}: {error}")
+            self.status.value = f'<b style="color: {ALARM}">{text}</b>'
+            raise
+        self.picture.value = png.getvalue()
+        self.status.value = f'<div role="status">{html.escape(line)}</div>'
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Add the present picture, which is what readers with no kernel get to see."""
+        alt = f"{self.alt} Run the notebook to use its controls."
+        data = super()._repr_mimebundle_(**kwargs) | {
+            "image/png": base64.b64encode(self.picture.value).decode(),
+            "text/plain": alt,
+        }
+        return data, {"image/png": {"alt": alt, "width": round(100 * WIDTH)}}
+
+
+def _common(label: str) -> dict[str, Any]:
+    return {
+        "description": label,
+        "style": {"description_width": "102px"},
+        "layout": {"width": "300px"},
+    }
+
+
+def slider(label: str, value: float, low: float, high: float, step: float) -> ui.FloatSlider:
+    """A slider over numbers, which redraws on release."""
+    digits = ".1f" if step >= 0.1 else ".2f"
+    options = {"min": low, "max": high, "step": step, "readout_format": digits}
+    return ui.FloatSlider(value, continuous_update=False, **options, **_common(label))
+
+
+def steps(label: str, value: Any, options: Iterable[Any]) -> ui.SelectionSlider:
+    """A slider over a few values, which redraws on release."""
+    return ui.SelectionSlider(
+        options=list(options), value=value, continuous_update=False, **_common(label)
+    )
+
+
+def menu(label: str, options: dict[str, Any]) -> ui.Dropdown:
+    """A menu from labels to values, set to the first."""
+    return ui.Dropdown(options=list(options.items()), **_common(label))

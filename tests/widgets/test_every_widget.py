@@ -1,0 +1,119 @@
+import base64
+import io
+
+import ipywidgets as ui
+import numpy as np
+import pytest
+from PIL import Image
+
+from nqkit import widgets
+
+
+def positions(control):
+    """Every option of a menu or a stepped slider; both ends of any other slider."""
+    if hasattr(control, "options"):
+        return [option[1] if isinstance(option, tuple) else option for option in control.options]
+    return [False, True] if isinstance(control, ui.Checkbox) else [control.min, control.max]
+
+
+def artists(widget):
+    return sum(len(ax.get_children()) for ax in widget.figure.axes)
+
+
+@pytest.mark.parametrize("name", widgets.__all__)
+def test_every_position_of_every_control_draws_a_new_picture(name):
+    widget = getattr(widgets, name)()
+    first_picture, first_artists = widget.picture.value, artists(widget)
+    for label, control in widget.controls.items():
+        start, pictures = control.value, set()
+        for position in positions(control):
+            control.value = position
+            pictures.add(widget.picture.value)
+            assert widget.numbers
+            assert np.isfinite(list(widget.numbers.values())).all()
+        assert len(pictures) == len(positions(control)) > 1, label
+        control.value = start
+    assert widget.picture.value == first_picture
+    assert artists(widget) == first_artists
+
+
+@pytest.mark.parametrize("name", widgets.__all__)
+@pytest.mark.parametrize("end", [0, -1])
+def test_all_controls_at_one_end(name, end):
+    widget = getattr(widgets, name)()
+    for control in widget.controls.values():
+        control.value = positions(control)[end]
+    assert np.isfinite(list(widget.numbers.values())).all()
+
+
+@pytest.mark.parametrize("name", widgets.__all__)
+def test_a_reader_with_no_kernel_gets_a_picture(name):
+    data, metadata = getattr(widgets, name)()._repr_mimebundle_()
+    picture = Image.open(io.BytesIO(base64.b64decode(data["image/png"])))
+    assert picture.width > 900
+    assert np.asarray(picture).std() > 10
+    assert len(metadata["image/png"]["alt"]) > 60
+
+
+def test_an_error_in_a_callback_is_shown_as_text_and_raised(monkeypatch):
+    widget = widgets.head_builder()
+    monkeypatch.setattr(widget, "draw", lambda settings: int("<b>"))
+    with pytest.raises(ValueError, match="invalid literal"):
+        widget.controls["v"].value = 2
+    assert "failed: ValueError" in widget.status.value
+    assert "&lt;b&gt;" in widget.status.value
+
+
+def numbers(widget, **settings):
+    for name, value in settings.items():
+        widget.controls[name].value = value
+    return dict(widget.numbers)
+
+
+def test_the_crossing_widget_shows_what_lecture_01_says():
+    widget = widgets.crossing()
+    few, many = (numbers(widget, levels=count, n=50) for count in (3, 19))
+    more_data = numbers(widget, n=1000)
+    assert few["inside"] < many["inside"]
+    assert more_data["inside"] < many["inside"]
+    assert more_data["outside"] > 0.5
+    assert numbers(widget, step=0)["inside"] == 1
+    for method in ("dqr-sorted", "dqr-softplus", "nq"):
+        for step in (0, 400):
+            assert numbers(widget, method=method, step=step)["pairs"] == 0
+    early = [numbers(widget, method=method, step=32)["error"] for method in ("dqr", "nq")]
+    assert early[0] < early[1]
+
+
+def test_the_head_builder_shows_what_lecture_01_says():
+    widget = widgets.head_builder()
+    before = widget.status.value
+    assert numbers(widget, g1=-3)["mean"] == pytest.approx(1)
+    assert widget.status.value == before
+    assert numbers(widget, g3=-3)["smallest_gap"] == pytest.approx(np.exp(-3))
+    assert numbers(widget, activation="ReLU")["smallest_gap"] == 0
+    assert numbers(widget, activation="none")["smallest_gap"] == pytest.approx(-3)
+    assert "out of order" in widget.status.value
+
+
+def test_the_calibration_widget_shows_what_lecture_02_says():
+    widget = widgets.calibration()
+    assert numbers(widget)["coverage"] < 0.7
+    constant = numbers(widget, rows=999)
+    assert constant["coverage"] == pytest.approx(0.8, abs=0.03)
+    assert constant["lowest"] < 0.5
+    adaptive = numbers(widget, width=1, adaptivity=1)
+    assert adaptive["lowest"] > 0.75
+    assert adaptive["width"] == pytest.approx(constant["width"], rel=0.1)
+    exact = numbers(widget, rows=0)
+    assert [exact["coverage"], exact["lowest"]] == pytest.approx([0.8, 0.8])
+
+
+def test_the_error_tradeoff_widget_shows_what_lecture_03_says():
+    widget = widgets.error_tradeoff()
+    small, large = (numbers(widget, bins=64, n=n) for n in (256, 4096))
+    assert small["approximation"] == large["approximation"]
+    assert small["stochastic"] / large["stochastic"] == pytest.approx(16, rel=0.35)
+    # A bin's median has variance pi s^2 J / 2N, and costs half the density times that.
+    assert large["stochastic"] == pytest.approx(np.sqrt(np.pi / 32) * 0.5 * 64 / 4096, rel=0.15)
+    assert small["best_bins"] < large["best_bins"] < numbers(widget, beta=0.5)["best_bins"]
