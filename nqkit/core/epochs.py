@@ -84,6 +84,8 @@ class StackTraining:
             if not going_on:
                 break
             self._shrink(going_on)
+        # These refer back to self, and would keep the stack in memory until the next collection.
+        del self._run_step, self._run_validation
         return [fits[member] for member in sorted(fits)]
 
     def _epoch(self) -> None:

@@ -159,8 +159,8 @@ def _can_stack(pair: list[nn.Module], loss: Loss, batch: Tensors, device: torch.
             reason = str(error).split(". ")[0]
     if reason is not None:
         warnings.warn(
-            f"This model cannot be stacked ({reason}), so replications train one at a time. "
-            "The results are the same; it only takes longer.",
+            f"This model or its loss cannot be stacked ({reason}), so replications train "
+            "one at a time. The results are the same; it only takes longer.",
             stacklevel=3,
         )
     return reason is None

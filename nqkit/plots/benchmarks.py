@@ -24,7 +24,7 @@ def uci_figure(summary: pd.DataFrame) -> Figure:
             heights = np.arange(len(datasets)) + 0.17 * (i - (len(methods) - 1) / 2)
             ax.plot(means[method], heights, linestyle="", **look(method)._asdict())
         for row in range(0, len(datasets), 2):
-            ax.axhspan(row - 0.5, row + 0.5, color="0.94", zorder=0)
+            ax.axhspan(row - 0.5, row + 0.5, color="0.92", zorder=0)
     axes[0].set(xscale="log", xlabel="check loss ÷ the best", ylim=(len(datasets) - 0.5, -0.5))
     ticks = [tick for tick in (1, 2, 5, 10, 20, 50) if tick <= max(2, axes[0].get_xlim()[1])]
     axes[0].set_xticks(ticks, map(str, ticks))

@@ -64,8 +64,9 @@ def quantile_curves(
 def curves_legend(
     ax: Axes, levels: ArrayLike, *, truth: bool = True, crossing: bool = False
 ) -> None:
-    """Explain ``quantile_curves``: the highest and lowest level, the truth and the shading."""
-    ends = np.asarray(levels)[[-1, 0]]
+    """Explain ``quantile_curves``: the levels (of many, the outer two), truth and shading."""
+    descending = np.asarray(levels)[::-1]
+    ends = descending if len(descending) <= 5 else descending[[0, -1]]
     handles: list[Artist] = [
         Line2D([], [], color=colour, label=f"τ = {level:g}")
         for level, colour in zip(ends, level_colours(ends), strict=True)

@@ -81,7 +81,7 @@ def to_png(figure: Figure, dpi: int = 130) -> bytes:
     full, small = io.BytesIO(), io.BytesIO()
     figure.savefig(full, format="png", dpi=dpi, facecolor="white", pil_kwargs={"compress_level": 0})
     picture = Image.open(full).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
-    # The octree averages white with its near neighbours, which would tint the background.
+    # The octree averages white with greys above 0.93, so shade with darker ones than that.
     palette = np.reshape(picture.getpalette() or [], (-1, 3))
     palette[palette.min(axis=1) >= 250] = 255
     picture.putpalette(palette.flatten().tolist())

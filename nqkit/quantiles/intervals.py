@@ -15,9 +15,11 @@ _ROUNDING = 1e-9
 def interpolate(quantiles: Array, levels: Array, level: float) -> Array:
     """Read one level off quantiles (n, K), linearly between the two fitted levels around it."""
     if not levels[0] - _ROUNDING <= level <= levels[-1] + _ROUNDING:
+        wider = tuple(sorted({round(float(tau), 9) for tau in (level, 0.5, 1 - level)}))
         raise UserError(
             f"This needs the {level:.6g} quantile, but the fitted levels span only "
-            f"{levels[0]:g} to {levels[-1]:g}. Fit with levels that include it."
+            f"{levels[0]:g} to {levels[-1]:g}. Fit with levels that include it, such as "
+            f"levels={wider}, or read the fitted ones with predict_quantiles."
         )
     position = float(np.interp(level, levels, np.arange(len(levels))))
     below, above = quantiles[:, math.floor(position)], quantiles[:, math.ceil(position)]

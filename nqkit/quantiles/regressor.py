@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -123,6 +124,7 @@ class NQRegressor(RegressorMixin, BaseEstimator):
                 f"{fit.history[-1]:.3g}. Lower learning_rate (now {self.learning_rate:g})."
             )
         self._x_scaling, self._y_scaling = x_scaling, y_scaling
+        self._seen = _fingerprints(rows, outcomes)
         self.levels_, self.validation_loss_, self.network_ = levels, fit.history, fit.model.double()
         return self
 
@@ -138,11 +140,19 @@ class NQRegressor(RegressorMixin, BaseEstimator):
     def calibrate(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Make ``predict_interval`` conformal, with rows that ``fit`` has not seen.
 
-        If new rows are drawn like these, an interval of any coverage then holds a new outcome
-        with at least that probability: on average over x, not at every x.
+        If new rows are drawn like these, an interval then holds a new outcome with at least
+        the probability asked for: on average over x, not at every x.
         """
         check_is_fitted(self, "network_")
         rows, outcomes = self._check_rows(X, y, reset=False)
+        # In discrete data, rows repeat innocently.
+        distinct = len(np.unique(self._seen)) > 0.9 * len(self._seen)
+        if distinct and np.isin(_fingerprints(rows, outcomes), self._seen).mean() > 0.5:
+            warnings.warn(
+                "Most of these rows were also given to fit, so the intervals will be too narrow. "
+                "Calibrate on held-out rows.",
+                stacklevel=2,
+            )
         self._calibration = self._quantiles(rows), outcomes.copy()
         return self
 
@@ -195,6 +205,11 @@ class NQRegressor(RegressorMixin, BaseEstimator):
         if not np.isfinite(quantiles).all():
             raise UserError("Predictions overflow: X lies far outside the training data.")
         return quantiles
+
+
+def _fingerprints(rows: Array, outcomes: Array) -> np.ndarray:
+    table = pd.DataFrame(np.column_stack([rows, outcomes]))
+    return pd.util.hash_pandas_object(table, index=False).to_numpy()
 
 
 class _UnitScaleNetwork(QuantileNetwork):

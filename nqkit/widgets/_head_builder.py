@@ -8,7 +8,7 @@ from nqkit.core.validation import Array
 from nqkit.plots.style import ALARM, TRUTH, level_colours
 from nqkit.widgets.base import FigureWidget, menu, slider
 
-START = (0.5, -1.5, 1.0, -0.5, 0.0)
+START = (0.5, 1.0, -1.5, 0.5, 1.0)
 K = np.arange(1, len(START) + 1)
 ACTIVATIONS = {
     "ELU + 1": lambda g: np.where(g >= 0, g + 1, np.exp(g)),
@@ -74,7 +74,7 @@ class HeadBuilder(FigureWidget):
             [last.axhline(v, **TRUTH), last.text(5.65, v - 0.1, "v", ha="right", va="top")]
         )
         self._axes[1].set_title(f"2. Gaps σ(g): {activation}")
-        last.set_ylim(min(-3.5, np.min(values) - 0.5), max(7, np.max(values) + 1.5))
+        last.set_ylim(min(-3.5, np.min(values) - 0.5), max(8, np.max(values) + 1.5))
         self.numbers = {"mean": float(f.mean()), "smallest_gap": float(np.diff(f).min())}
         order = ["out of order", "in order, with a tie", "in order"][
             int(np.sign(values[1][1:].min())) + 1

@@ -53,6 +53,13 @@ def test_calibration_changes_only_intervals_and_survives_pickling_but_not_refitt
         np.testing.assert_array_equal(fresh.fit(X[:100], Y[:100]).predict_interval(X), plain)
 
 
+def test_calibrating_on_training_rows_gets_a_warning(recwarn):
+    model = brief().fit(X[:100], Y[:100]).calibrate(X[100:], Y[100:])
+    assert not recwarn
+    with pytest.warns(UserWarning, match="also given to fit"):
+        model.calibrate(X[50:100], Y[50:100])
+
+
 def test_the_global_random_state_is_left_alone():
     numpy_state, torch_state = pickle.dumps(np.random.get_state()), torch.get_rng_state()  # noqa: NPY002
     first, second = (brief(random_state=None).fit(X, Y).predict(X) for _ in range(2))
@@ -67,7 +74,7 @@ def test_a_head_of_ones_own_is_used_like_a_named_one():
 
 
 def test_a_constant_y_is_predicted_exactly():
-    model = brief().fit(X, np.full(200, 0.1)).calibrate(X, np.full(200, 0.1))
+    model = brief().fit(X, np.full(200, 0.1)).calibrate(X + 1, np.full(200, 0.1))
     assert (model.predict_quantiles(X) == 0.1).all()
     assert (model.predict_interval(X) == 0.1).all()
 
@@ -139,9 +146,9 @@ def test_bad_data_are_named(rows, y, message):
         (lambda m: m.predict(FRAME[["b", "a"]]), "same order"),
         (lambda m: m.predict_quantiles(FRAME.rename(columns={"a": "z"})), "unseen at fit time"),
         (lambda m: m.calibrate(FRAME[["b", "a"]], Y), "same order"),
-        (lambda m: m.predict_interval(FRAME, 0.99), "0.005 quantile.*0.05 to 0.95"),
+        (lambda m: m.predict_interval(FRAME, 0.99), r"0.05 to 0.95.*\(0.005, 0.5, 0.995\)"),
         (lambda m: m.predict_interval(FRAME, 80), "between 0 and 1"),
-        (lambda m: m.calibrate(FRAME[:8], Y[:8]).predict_interval(FRAME, 0.9), "at least 9"),
+        (lambda m: m.calibrate(FRAME[:8], Y[:8] + 1).predict_interval(FRAME, 0.9), "at least 9"),
         (lambda m: m.predict(FRAME.assign(a=1e308)), "overflow"),
         (lambda m: clone(m).predict_interval(FRAME), "not fitted"),
         (lambda m: clone(m).calibrate(FRAME, Y), "not fitted"),

@@ -1,0 +1,1 @@
+"""Copying and building notebooks, and checking a student's set-up."""

@@ -1,0 +1,129 @@
+"""Building the committed notebooks from their sources, and noticing when they drift apart."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode
+
+from nqkit.classroom.sources import read_source, student_copy, worked_copy
+from nqkit.errors import UserError
+from nqkit.files import write_atomically
+
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+CELL_TIMEOUT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Target:
+    """A notebook as its source defines it, and whether it is stored with outputs."""
+
+    name: str
+    notebook: NotebookNode
+    executed: bool
+
+
+def targets(root: Path, names: Sequence[str] = ()) -> Iterator[Target]:
+    """The notebooks of all sources, or of those named, as in ``01`` or ``lectures/01``."""
+    sources = [
+        file
+        for kind in ("lectures", "exercises")
+        for file in sorted((root / kind).glob("src/*.py"))
+    ]
+
+    def matches(file: Path, name: str) -> bool:
+        kind, _, start = name.replace("\\", "/").replace("/src/", "/").rpartition("/")
+        return kind in ("", file.parts[-3]) and file.stem.startswith(start.split(".")[0])
+
+    for name in names:
+        if not any(matches(file, name) for file in sources):
+            valid = ", ".join(dict.fromkeys(file.stem for file in sources))
+            raise UserError(f"No notebook source matches {name!r}. Choose from: {valid}.")
+    for file in sources:
+        if names and not any(matches(file, name) for name in names):
+            continue
+        source = read_source(file)
+        if file.parts[-3] == "lectures":
+            yield Target(f"lectures/{file.stem}.ipynb", worked_copy(source), executed=True)
+        else:
+            yield Target(
+                f"exercises/solutions/{file.stem}.ipynb", worked_copy(source), executed=True
+            )
+            yield Target(f"exercises/{file.stem}.ipynb", student_copy(source), executed=False)
+
+
+def build(root: Path, target: Target) -> None:
+    """Run the notebook afresh if it is stored with outputs, and write it if all went well."""
+    if target.executed:
+        _execute(target)
+    nbformat.validate(target.notebook)
+    write_atomically(root / target.name, nbformat.writes(target.notebook) + "\n")
+
+
+def _execute(target: Target) -> None:
+    metadata = target.notebook.metadata.copy()
+    with TemporaryDirectory() as scratch:
+        client = NotebookClient(
+            target.notebook,
+            timeout=CELL_TIMEOUT_SECONDS,
+            extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            record_timing=False,
+            store_widget_state=False,
+            coalesce_streams=True,
+            resources={"metadata": {"path": scratch}},
+        )
+        try:
+            client.execute()
+        except CellExecutionError as error:
+            lines = [line for line in str(error).splitlines() if line.strip("- ")]
+            raise UserError(
+                f"{target.name} failed in the cell that starts `{lines[1]}`: "
+                f"{error.ename}: {' '.join(error.evalue.split())}"
+            ) from error
+        except (CellTimeoutError, DeadKernelError) as error:
+            raise UserError(f"{target.name} failed: {str(error).splitlines()[0]}") from error
+    target.notebook.metadata = metadata
+    for cell in target.notebook.cells:
+        for output in cell.get("outputs", []):
+            # Errors in widget callbacks only print. Warnings would carry this machine's paths.
+            if output.output_type == "error" or output.get("name") == "stderr":
+                text = " ".join((output.get("text") or output.evalue).split())
+                raise UserError(f"{target.name} printed a warning or an error; mend it: {text}")
+            # A stored view has no kernel behind it, and would hide the picture beside it.
+            output.get("data", {}).pop(WIDGET_VIEW, None)
+
+
+def drift(root: Path, names: Sequence[str] = ()) -> list[str]:
+    """Say which stored notebooks do not match their sources. Nothing is run."""
+    wanted = list(targets(root, names))
+    problems = [f"{target.name} {why}" for target in wanted if (why := _mismatch(root, target))]
+    if not names:
+        folders = ("lectures", "exercises", "exercises/solutions")
+        stored = {f"{f}/{file.name}" for f in folders for file in (root / f).glob("*.ipynb")}
+        problems += [f"{name} has no source" for name in sorted(stored - {t.name for t in wanted})]
+    return problems
+
+
+def _mismatch(root: Path, target: Target) -> str | None:
+    try:
+        stored = nbformat.read(root / target.name, as_version=4)
+    except FileNotFoundError:
+        return "is missing"
+    except (ValueError, nbformat.ValidationError):
+        return "is not a notebook"
+
+    def content(notebook: NotebookNode) -> list[tuple[object, ...]]:
+        return [(c.cell_type, c.source, c.get("id"), c.metadata) for c in notebook.cells]
+
+    if content(stored) != content(target.notebook):
+        return "differs from its source"
+    code = [cell for cell in stored.cells if cell.cell_type == "code"]
+    if target.executed and [cell.execution_count for cell in code] != list(range(1, len(code) + 1)):
+        return "was not run from top to bottom"
+    if not target.executed and any(cell.outputs for cell in code):
+        return "holds outputs"
+    return None

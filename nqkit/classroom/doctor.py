@@ -1,0 +1,124 @@
+"""Checking a student's set-up. Each finding that is a fault comes with its cure."""
+
+import platform
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+from nqkit.classroom.locate import course_root
+
+REINSTALL = "In the clone, run `uv sync` or `pip install .` again."
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What was found. A ``cure`` marks it as a fault."""
+
+    text: str
+    cure: str = ""
+
+
+def _versions() -> Finding:
+    packages = ("nqkit", "torch", "numpy", "scipy", "pandas", "scikit-learn", "matplotlib")
+    found = ", ".join(f"{package} {version(package)}" for package in packages)
+    return Finding(f"Python {platform.python_version()}, {found}")
+
+
+def _device() -> Finding:
+    import torch
+
+    from nqkit.experiments.scale import scale_and_device
+
+    try:
+        scale, device = scale_and_device()
+    except ValueError as error:
+        return Finding(str(error), "Correct or unset NQKIT_SCALE and NQKIT_DEVICE.")
+    torch.ones(2, device=device).sum().item()
+    if device.startswith("cuda"):
+        return Finding(f"{torch.cuda.get_device_name(device)}; exercises run at scale {scale}")
+    text = f"{device}; exercises run at scale {scale}. Every notebook works without a GPU"
+    if shutil.which("nvidia-smi") and not torch.cuda.is_available():
+        text += ". An NVIDIA driver is installed, but PyTorch cannot use it: see pytorch.org"
+    return Finding(text)
+
+
+def _kernel() -> Finding:
+    from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
+
+    cure = f'Run `"{sys.executable}" -m ipykernel install --sys-prefix`.'
+    try:
+        command = KernelSpecManager().get_kernel_spec("python3").argv[0]
+    except NoSuchKernel:
+        return Finding("Jupyter has no kernel named python3", cure)
+    # Jupyter replaces a bare name by its own interpreter.
+    bare = command in ("python", "python3", f"python3.{sys.version_info.minor}")
+    if bare or Path(command).parent == Path(sys.executable).parent:
+        return Finding("python3 runs in this environment")
+    return Finding(
+        f"python3 runs another Python, {command}",
+        "Run `jupyter kernelspec remove python3`. If that leaves none: " + cure,
+    )
+
+
+def _release(package: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version(package).split(".")[:2])
+
+
+def _widgets() -> Finding:
+    from jupyter_core.paths import jupyter_path
+
+    text = ", ".join(f"{p} {version(p)}" for p in ("jupyterlab", "ipywidgets", "ipykernel"))
+    extension = jupyter_path("labextensions", "@jupyter-widgets", "jupyterlab-manager")
+    if not any(Path(folder).is_dir() for folder in extension):
+        return Finding(
+            f"{text}; JupyterLab lacks the widget extension",
+            "Run `pip install --force-reinstall jupyterlab_widgets`.",
+        )
+    if _release("jupyterlab") < (4, 7) and _release("ipykernel") >= (7, 0):
+        return Finding(
+            f"{text}; this pair can garble a widget's figure",
+            'Run `pip install "jupyterlab>=4.7"`, or `pip install "ipykernel<7"`.',
+        )
+    return Finding(text)
+
+
+def _notebooks() -> Finding:
+    root = course_root()
+    count = len(list(root.glob("lectures/*.ipynb")))
+    return Finding(f"{count} lectures in {root}", "" if count else REINSTALL)
+
+
+def _data() -> Finding:
+    from nqkit.data.download import local_copy
+    from nqkit.data.registry import FILES
+
+    try:
+        present = [name for name in FILES if local_copy(name)]
+    except ValueError as error:
+        return Finding(str(error), "Mend or unset NQKIT_DATA.")
+    text = f"{len(present)} of {len(FILES)} downloads are here"
+    if len(present) < len(FILES):
+        text += ". Lectures need none; `nqkit fetch` gets the rest"
+    return Finding(text)
+
+
+_EXAMINATIONS: dict[str, Callable[[], Finding]] = {
+    "versions": _versions,
+    "device": _device,
+    "kernel": _kernel,
+    "widgets": _widgets,
+    "notebooks": _notebooks,
+    "data": _data,
+}
+
+
+def examine() -> Iterator[tuple[str, Finding]]:
+    """Look at each part of the set-up. One broken part does not hide the others."""
+    for part, examination in _EXAMINATIONS.items():
+        try:
+            yield part, examination()
+        except Exception as error:
+            yield part, Finding(f"{type(error).__name__}: {error}", REINSTALL)

@@ -1,0 +1,131 @@
+"""The ``nqkit`` command. Each subcommand imports what it needs, so that help is instant."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from nqkit.errors import UserError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            raise click.ClickException(str(error)) from error
+        except click.UsageError as error:
+            path = (error.ctx or ctx).command_path
+            raise click.UsageError(f"{error.format_message()} See `{path} --help`.") from error
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="nqkit")
+def main() -> None:
+    """A hands-on course on deep learning for statistical problems. Start with `nqkit lab`."""
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[DIR] [JUPYTERLAB OPTIONS]")
+@click.option("--solutions", is_flag=True, help="Copy the worked solutions too.")
+@click.option("--copy-only", is_flag=True, help="Stop after the copy.")
+def lab(arguments: tuple[str, ...], solutions: bool, copy_only: bool) -> None:
+    """Copy the course to DIR (default: my-course) and open it in JupyterLab.
+
+    A file that you edited is never overwritten: a newer version goes beside it.
+    Other options, such as --port 9000, go to JupyterLab.
+    """
+    from nqkit.classroom.copy import copy_course
+    from nqkit.classroom.lab import open_lab, split_arguments
+
+    folder, options = split_arguments(arguments)
+    delivery = copy_course(folder, solutions=solutions)
+    click.echo(f"Your course is in {folder}: {len(delivery.written)} notebooks copied or updated.")
+    for name, beside in delivery.beside.items():
+        click.echo(f"Kept your {name}. The newer version is {beside}.")
+    if not copy_only:
+        open_lab(folder, delivery.first, options)
+
+
+@main.command()
+@click.argument("name", required=False)
+@click.option("--scale", type=click.Choice(["quick", "full"]), default="quick", show_default=True)
+@click.option("--device", default="auto", show_default=True, help="auto, cpu or cuda.")
+@click.option("--out", type=click.Path(path_type=Path), help="[default: runs/NAME-SCALE]")
+@click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
+@click.option("--jobs", type=click.IntRange(min=1), default=1, help="Local processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+def run(
+    name: str | None, scale: str, out: Path | None, changes: tuple[str, ...], **where: Any
+) -> None:
+    """Run the experiment NAME, or list the experiments.
+
+    The same command again resumes a run that was interrupted.
+    """
+    from nqkit.experiments.catalogue import CATALOGUE, load_experiment
+
+    if name is None:
+        for each, entry in CATALOGUE.items():
+            click.echo(
+                f"{each}\n  {entry.summary}\n  quick: under a minute; full: {entry.full_cost}"
+            )
+        return
+    settings: dict[str, Any] = {}
+    for change in changes:
+        key, equals, value = change.partition("=")
+        if not equals:
+            raise UserError(f"--set takes KEY=VALUE, such as replications=20; got {change!r}.")
+        if key.strip() in settings:
+            raise UserError(f"--set names {key} twice. List its values once, as {key}=a,b.")
+        settings[key.strip()] = value
+    load_experiment(name).quick.check_names(settings)  # Before they can clash with run's own.
+    from nqkit.experiments import runner
+
+    out = out or Path("runs", f"{name}-{scale}")
+    runner.run(name, scale, out, **where, **settings)
+    click.echo(f"Done. Open {out / 'report.html'}; the table is {out / 'results.csv'}.")
+
+
+@main.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+def fetch(names: tuple[str, ...]) -> None:
+    """Download data ahead of a class: everything, a group such as uci, or one file."""
+    from nqkit.data.download import fetch as fetch_file
+    from nqkit.data.registry import select
+
+    for name in select(names):
+        click.echo(f"{name}: {fetch_file(name)}")
+
+
+@main.command()
+def doctor() -> None:
+    """Check versions, device, kernel, widget support and data."""
+    from nqkit.classroom.doctor import examine
+
+    faults = 0
+    for part, finding in examine():
+        click.echo(f"{'FAULT' if finding.cure else 'ok':<6}{part:<11}{finding.text}")
+        if finding.cure:
+            click.echo(f"{'':<6}{'cure':<11}{finding.cure}")
+            faults += 1
+    if faults:
+        raise SystemExit(1)
+
+
+@main.command()
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@click.option("--check", is_flag=True, help="Build nothing; fail if a notebook is out of date.")
+def build(names: tuple[str, ...], check: bool) -> None:
+    """Build notebooks from their sources: all, or some, as in `01` or `lectures/01`."""
+    from nqkit.classroom import build as builder
+    from nqkit.classroom.locate import source_root
+
+    root = source_root()
+    if check:
+        if problems := builder.drift(root, names):
+            raise UserError(f"{'; '.join(problems)}. Edit the source, then run `nqkit build`.")
+        click.echo("The notebooks match their sources.")
+        return
+    for target in builder.targets(root, names):
+        builder.build(root, target)
+        click.echo(f"Built {target.name}")

@@ -1,0 +1,48 @@
+import socket
+
+import pytest
+from click.testing import CliRunner
+
+from nqkit.cli import main
+from nqkit.data.download import local_copy
+
+
+@pytest.fixture
+def cli():
+    """Run ``nqkit`` in this process. Any exception but a tidy exit fails the test."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(main, list(map(str, arguments)), "", catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
+
+
+@pytest.fixture
+def refusal(cli):
+    """Run ``nqkit``, and return the one line with which it turns a mistake down."""
+
+    def run(*arguments, status=1):
+        [line] = cli(*arguments, status=status).strip().splitlines()
+        return line
+
+    return run
+
+
+@pytest.fixture
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@pytest.fixture
+def needs_data(unavailable):
+    """Tests download nothing from outside: they use data that are here already."""
+
+    def require(name):
+        if local_copy(name) is None:
+            unavailable(f"{name} is not here: run `nqkit fetch`, or set NQKIT_DATA")
+
+    return require
