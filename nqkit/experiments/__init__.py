@@ -1,0 +1,35 @@
+"""Experiments that rebuild the published results, and the results that ship with the course.
+
+Names load on first use, so that listing the experiments does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nqkit.experiments.runner import run
+    from nqkit.experiments.scale import scale_and_device
+    from nqkit.experiments.slopes import fitted_slopes
+    from nqkit.experiments.summaries import describe_stored, published, stored, summarise
+
+__all__ = [
+    "describe_stored",
+    "fitted_slopes",
+    "published",
+    "run",
+    "scale_and_device",
+    "stored",
+    "summarise",
+]
+
+_HOMES = {"fitted_slopes": "slopes", "run": "runner", "scale_and_device": "scale"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'nqkit.experiments' has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'summaries')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,39 @@
+"""The list of experiments. Reading it imports none of them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nqkit.errors import UserError
+
+if TYPE_CHECKING:
+    from nqkit.experiments.experiment import Experiment
+
+
+class Entry(NamedTuple):
+    """What an experiment measures, and what its ``full`` preset costs."""
+
+    summary: str
+    full_cost: str
+
+
+CATALOGUE = {
+    "quantile-tables": Entry(
+        "The talk's simulation study, beside its Tables 2, 3, S2 and S8",
+        "14,400 networks; many hours on two cores, meant for a GPU",
+    ),
+    "quantile-rates": Entry(
+        "Excess risk against network size, sample size and dimension",
+        "1,700 small networks; about half an hour on two cores",
+    ),
+    "quantile-uci": Entry(
+        "NQRegressor beside linear quantile regression and boosting, on eight real tables",
+        "145 splits and a 9 MB download; about an hour on two cores",
+    ),
+}
+
+
+def load_experiment(name: str) -> "Experiment[Any]":
+    """Import the experiment of that name."""
+    if name not in CATALOGUE:
+        raise UserError(f"Unknown experiment {name!r}. Choose from: {', '.join(CATALOGUE)}.")
+    return import_module(f"nqkit.experiments.{name.replace('-', '_')}").EXPERIMENT

@@ -1,0 +1,39 @@
+"""What an experiment consists of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import pandas as pd
+
+from nqkit.experiments.settings import Settings
+
+# One independent piece of work, as plain JSON values.
+Cell = dict[str, Any]
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiment(Generic[SettingsT]):
+    """Presets, independent cells, and a function from a cell to rows.
+
+    Its report is the module of the same name in ``reports``, which workers need not load.
+
+    Attributes
+    ----------
+    quick, full : Settings
+        Under a minute on two cores, and the published size.
+    cells : callable
+        Lists the cells. The settings alone decide them.
+    run_cell : callable
+        ``run_cell(settings, cell, device)`` returns tidy rows with at least the columns
+        ``dataset``, ``method``, ``replication``, ``metric`` and ``value``.
+    prepare : callable
+        Runs once before any cell, to fetch data or fail early.
+    """
+
+    quick: SettingsT
+    full: SettingsT
+    cells: Callable[[SettingsT], list[Cell]]
+    run_cell: Callable[[SettingsT, Cell, str], pd.DataFrame]
+    prepare: Callable[[SettingsT], None] = lambda settings: None

@@ -1,0 +1,113 @@
+"""``quantile-tables``: the talk's simulation study."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import pandas as pd
+
+from nqkit.core.validation import check_choice, check_count
+from nqkit.errors import UserError
+from nqkit.experiments.experiment import Cell, Experiment
+from nqkit.experiments.own_code import load_function, method_name
+from nqkit.experiments.settings import Settings
+from nqkit.quantiles.simulations import STUDY_MODELS, simulation
+from nqkit.quantiles.study import (
+    METHODS,
+    PROTOCOLS,
+    draw_replication,
+    fit_method,
+    measure,
+    protocol_settings,
+    sort_outputs,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSettings(Settings):
+    """Settings of ``quantile-tables``.
+
+    Attributes
+    ----------
+    methods : tuple
+        Names of methods, and heads of your own: functions ``head(v, g)`` or ``"FILE.py:head"``.
+    sizes : tuple of int
+        Training sizes N. Early stopping uses a further N / 4 rows.
+    protocols : tuple of str
+        ``"slides"``, ``"authors"`` or both; see ``nqkit.quantiles.protocol_settings``.
+    test_size : int
+        Fresh test points per replication.
+    """
+
+    sizes: tuple[int, ...]
+    protocols: tuple[str, ...]
+    test_size: int
+
+    def __post_init__(self) -> None:
+        methods = [load_function(m) if isinstance(m, str) and ":" in m else m for m in self.methods]
+        object.__setattr__(self, "methods", tuple(methods))
+        super().__post_init__()
+        self.require("datasets", STUDY_MODELS)
+        self.require("protocols", PROTOCOLS)
+        check_count("test_size", self.test_size)
+        for n in self.sizes:
+            check_count("sizes", n, minimum=4)
+        own = [method_name(method) for method in methods if callable(method)]
+        if len({*own, *METHODS}) < len(own) + len(METHODS):
+            raise UserError(f"Each head of your own needs a name of its own; got {own}.")
+        for method in methods:
+            if not callable(method):
+                check_choice("method", method, (*METHODS, "FILE.py:FUNCTION"))
+
+
+def cells(settings: TableSettings) -> list[Cell]:
+    """One cell per protocol, size, model, method and batch of replications."""
+    names = [method_name(method) for method in settings.methods]
+    if "dqr" in names:  # Its cells serve sorted DQR too, which is the same fit.
+        names = [name for name in names if name != "dqr-sorted"]
+    grid = product(settings.protocols, settings.sizes, settings.datasets, names, settings.batches())
+    return [
+        {"protocol": protocol, "n": n, "dataset": dataset, "method": name, "replications": batch}
+        for protocol, n, dataset, name, batch in grid
+    ]
+
+
+def run_cell(settings: TableSettings, cell: Cell, device: str) -> pd.DataFrame:
+    """Fit one method to a batch of samples, and measure it on fresh points."""
+    name, n, model = cell["method"], cell["n"], simulation(cell["dataset"])
+    method = next(each for each in settings.methods if method_name(each) == name)
+    seeds = [settings.seed_of(r) for r in range(*cell["replications"])]
+    samples = [draw_replication(model, n, seed=seed) for seed in seeds]
+    training = protocol_settings(cell["protocol"], n, method)
+    fitted = {name: fit_method(method, samples, settings=training, device=device)}
+    if name == "dqr" and "dqr-sorted" in settings.methods:
+        fitted["dqr-sorted"] = [sort_outputs(fit) for fit in fitted["dqr"]]
+    rows = pd.concat(
+        measure(fits, model, seeds=seeds, test_size=settings.test_size, device=device).assign(
+            method=label
+        )
+        for label, fits in fitted.items()
+    )
+    rows["replication"] -= settings.seed_of(0)
+    return rows.assign(dataset=cell["dataset"], n=n, protocol=cell["protocol"])
+
+
+EXPERIMENT = Experiment(
+    quick=TableSettings(
+        datasets=("linear",),
+        methods=("nq", "dqr", "dqr-sorted", "dqr-softplus", "nc-qr", "dqrp"),
+        replications=4,
+        sizes=(512,),
+        protocols=("slides",),
+        test_size=10_000,
+    ),
+    full=TableSettings(
+        datasets=tuple(STUDY_MODELS),
+        methods=("nq", "nq-relu", "dqr", "dqr-sorted", "dqr-softplus", "nc-qr", "dqrp"),
+        replications=100,
+        sizes=(512, 2048),
+        protocols=PROTOCOLS,
+        test_size=100_000,
+    ),
+    cells=cells,
+    run_cell=run_cell,
+)

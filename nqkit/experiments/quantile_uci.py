@@ -1,0 +1,103 @@
+"""``quantile-uci``: NQRegressor beside two standard tools, on real tables."""
+
+import time
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from nqkit.core.validation import Array
+from nqkit.data.uci import UCI_TABLES, load_uci
+from nqkit.experiments.experiment import Cell, Experiment
+from nqkit.experiments.settings import Settings
+from nqkit.quantiles import DEFAULT_LEVELS, NQRegressor, coverage, crossing_rate, pinball_loss
+from nqkit.quantiles.intervals import central_interval
+from nqkit.quantiles.linear import linear_quantiles
+
+METHODS = ("nq", "nq-conformal", "linear", "boosting")
+LEVELS = np.array(DEFAULT_LEVELS)
+COVERAGE = 0.8
+CALIBRATION_SHARE = 0.2
+
+
+class UCISettings(Settings):
+    """Replication k is standard split k. A table with fewer splits runs those that it has."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.require("datasets", UCI_TABLES)
+        self.require("methods", METHODS)
+
+
+def cells(settings: UCISettings) -> list[Cell]:
+    """One cell per table, method and batch of splits."""
+    grid = product(settings.datasets, settings.methods, settings.batches())
+    return [
+        {"dataset": dataset, "method": method, "replications": (start, min(stop, splits))}
+        for dataset, method, (start, stop) in grid
+        if start < (splits := UCI_TABLES[dataset][1])
+    ]
+
+
+def prepare(settings: UCISettings) -> None:
+    """Download now, so that a missing file is one error and not one per cell."""
+    for dataset in settings.datasets:
+        load_uci(dataset)
+
+
+def _predict(
+    method: str, X: Array, y: Array, X_test: Array, seed: int, device: str
+) -> tuple[Array, Array]:
+    """Quantiles and intervals at the test rows. Every method keeps its defaults."""
+    if method in ("nq", "nq-conformal"):
+        model = NQRegressor(device=device, random_state=seed)
+        if method == "nq":
+            model.fit(X, y)
+        else:  # A split lists its rows in random order, so the first ones are a fair sample.
+            held = round(CALIBRATION_SHARE * len(y))
+            model.fit(X[held:], y[held:]).calibrate(X[:held], y[:held])
+        return model.predict_quantiles(X_test), model.predict_interval(X_test, COVERAGE)
+    if method == "linear":
+        quantiles = linear_quantiles(X, y, X_test, LEVELS)
+    else:
+        models = [
+            HistGradientBoostingRegressor(loss="quantile", quantile=tau, random_state=seed)
+            for tau in LEVELS
+        ]
+        quantiles = np.column_stack([model.fit(X, y).predict(X_test) for model in models])
+    return quantiles, central_interval(quantiles, LEVELS, COVERAGE)
+
+
+def run_cell(settings: UCISettings, cell: Cell, device: str) -> pd.DataFrame:
+    """Fit on each split's training rows, and score on its test rows in the units of y."""
+    table, rows = load_uci(cell["dataset"]), []
+    for k in range(*cell["replications"]):
+        train, test = table.split(k)
+        start = time.perf_counter()
+        quantiles, intervals = _predict(
+            cell["method"],
+            table.X[train],
+            table.y[train],
+            table.X[test],
+            settings.seed_of(k),
+            device,
+        )
+        scores = {
+            "seconds": time.perf_counter() - start,
+            "check_loss": pinball_loss(table.y[test], quantiles, LEVELS),
+            "coverage": coverage(table.y[test], intervals),
+            "width": float(np.diff(intervals).mean()),
+            "crossing": crossing_rate(quantiles),
+        }
+        rows += [{"replication": k, "metric": name, "value": v} for name, v in scores.items()]
+    return pd.DataFrame(rows).assign(dataset=cell["dataset"], method=cell["method"])
+
+
+EXPERIMENT = Experiment(
+    quick=UCISettings(datasets=("yacht",), methods=METHODS, replications=2, cell_size=1),
+    full=UCISettings(datasets=tuple(UCI_TABLES), methods=METHODS, replications=20, cell_size=1),
+    cells=cells,
+    run_cell=run_cell,
+    prepare=prepare,
+)

@@ -1,0 +1,1 @@
+"""One module an experiment, whose ``sections(summary)`` make up its ``report.html``."""
