@@ -28,6 +28,9 @@ uniform_excess_risk = Check(
         "this is the slope of the risk. Integrate it from the true quantile to q.": (
             lambda q, tau: q - tau
         ),
+        "the lower limit of the integral is missing. The excess must be 0 at q = tau.": (
+            lambda q, tau: q**2 / 2 - tau * q
+        ),
         "tau and 1 - tau are swapped. The excess must vanish at the tau-quantile.": (
             lambda q, tau: (q - 1 + tau) ** 2 / 2
         ),

@@ -19,7 +19,7 @@ def _margin_cases() -> Iterator[Case]:
     yield {"intervals": np.tile([-9.0, 12.0], (5, 1)), "y": y, "coverage": 0.6}
     yield {"intervals": np.tile([0.0, 2.0], (3, 1)), "y": y[:3], "coverage": 0.5}
     rng = np.random.default_rng(0)
-    for n, coverage in [(40, 0.8), (101, 0.9)]:
+    for n, coverage in [(40, 0.8), (101, 0.9), (12, 0.7), (16, 0.7)]:
         intervals = np.sort(rng.normal(size=(n, 2)))
         yield {"intervals": intervals, "y": 2 * rng.normal(size=n), "coverage": coverage}
 
@@ -53,6 +53,11 @@ conformal_margin = Check(
         "np.quantile interpolates and knows nothing of n + 1. Sort, and pick the k-th score.": (
             lambda intervals, y, coverage: np.quantile(_scores(intervals, y), coverage)
         ),
+        "np.quantile spaces its levels by 1 / (n - 1), and lands a rank too high. Sort instead.": (
+            lambda intervals, y, c: np.quantile(
+                _scores(intervals, y), _rank(len(y), c) / len(y), method="higher"
+            )
+        ),
         "the scores are cut off at 0. Let them be negative, so that wide intervals shrink.": (
             _margin_with(lambda intervals, y: _scores(intervals, y).clip(0))
         ),
@@ -70,10 +75,10 @@ conformal_margin = Check(
 
 
 def _cvar_cases() -> Iterator[Case]:
-    for alpha in (0.5, 0.6, 0.0, 0.9):
+    for alpha in (0.5, 0.6, 0.0, 0.8):
         yield {"f": np.array([[1.0, 2.0, 4.0, 9.0]]), "alpha": alpha}
     rng = np.random.default_rng(1)
-    for shape, alpha in [((5, 5), 0.45), ((3, 20), 0.87)]:
+    for shape, alpha in [((5, 5), 0.45), ((3, 20), 0.89)]:
         yield {"f": np.sort(rng.normal(size=shape)), "alpha": alpha}
 
 
@@ -100,6 +105,9 @@ cvar = Check(
         ),
         "the step that alpha cuts through counts in full. Count only its part above alpha.": (
             lambda f, alpha: f[:, int(alpha * f.shape[1]) :].mean(axis=1)
+        ),
+        "each step counts in full or not at all. Weigh the one that alpha cuts by its share.": (
+            lambda f, alpha: f[:, (np.arange(f.shape[1]) + 0.5) / f.shape[1] > alpha].mean(axis=1)
         ),
         "the rows are averaged too. Return one value per row.": (
             lambda f, alpha: _cvar(f, alpha).mean()

@@ -29,6 +29,8 @@ def difference(got: Any, expected: Any) -> str | None:
     try:
         ours, theirs = _numbers(got), _numbers(expected)
     except (TypeError, ValueError):
+        if isinstance(got, tuple | list):
+            return "the parts of the result differ in shape. Is a mean or a sum missing?"
         return f"the result must be numbers, not {type(got).__name__}."
     if ours.shape != theirs.shape:
         return f"the result has shape {ours.shape}, but should have shape {theirs.shape}."

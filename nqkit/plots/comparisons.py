@@ -49,7 +49,7 @@ def replication_dots(ax: Axes, results: pd.DataFrame) -> None:
         heights = row + np.linspace(-0.2, 0.2, len(values))
         ax.plot(values, heights, style.marker, color=style.color, alpha=0.6, clip_on=False)
         ax.vlines(
-            values.mean(), row - 0.35, row + 0.35, "0.6", zorder=0, label=None if row else "mean"
+            values.mean(), row - 0.35, row + 0.35, "0.6", zorder=0, label="" if row else "mean"
         )
     ax.set_yticks(range(len(groups)), [look(str(method)).label for method, _ in groups])
     ax.set_ylim(len(groups) - 0.5, -0.5)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from nqkit.core.validation import Array, check_count
-from nqkit.plots.style import ALARM, DATA, TRUTH, look
+from nqkit.plots.style import ALARM, TRUTH, look
 from nqkit.quantiles import conformal_margin, simulation
 from nqkit.quantiles.intervals import widen
 from nqkit.widgets.base import FigureWidget, slider, steps
@@ -68,7 +68,7 @@ class CalibrationWidget(FigureWidget):
         self.until_next_draw(
             [
                 self._band.fill_between(x, *curves.T, color=colour, alpha=0.25, linewidth=0),
-                *self._band.plot(X[~missed, 0], y[~missed], **DATA | {"color": "0.5"}),
+                *self._band.plot(X[~missed, 0], y[~missed], ".", color="0.5", ms=3.5),
                 *self._band.plot(X[missed, 0], y[missed], "x", color=ALARM, ms=3.5, label="missed"),
                 *self._band.plot(x, truth, label=["true quantiles", None], **TRUTH),
                 *self._cover.plot(x, chance, color=colour, label="at this x"),

@@ -24,6 +24,7 @@ def test_conformal_margin(judge):
             "rank uses n": lambda i, y, c: sorted(scores(i, y))[math.ceil(len(y) * c) - 1],
             "count from 1": lambda i, y, c: sorted(scores(i, y))[math.ceil((len(y) + 1) * c)],
             "interpolates": lambda i, y, c: np.percentile(scores(i, y), 100 * c),
+            "rounded down": lambda i, y, c: sorted(scores(i, y))[int((len(y) + 1) * c) - 1],
             "cut off at 0": lambda i, y, c: max(0, by_counting(i, y, c)),
         },
     )
@@ -46,6 +47,9 @@ def test_cvar(judge):
         {
             "Divide by its length": lambda f, a: by_slices(f, a) * (1 - a),
             "this is VaR": lambda f, a: f[:, math.floor(a * f.shape[1])],
+            "or not at all": lambda f, a: f[
+                :, np.arange(1, 2 * f.shape[1], 2) > 2 * a * f.shape[1]
+            ].mean(1),
             "lower tail": lambda f, a: by_slices(np.flip(f, 1), a),
             "counts in full": lambda f, a: f[:, math.floor(a * f.shape[1]) :].mean(1),
         },

@@ -1,0 +1,76 @@
+"""The stacked trainer against a plain PyTorch loop of the same fits. Run by hand, machine idle.
+
+python tests/benchmarks/trainer.py [--device cuda] [--replications 100] [--plain 5]
+"""
+
+import argparse
+import copy
+import time
+
+import numpy as np
+import torch
+
+from nqkit import quantiles
+from nqkit.core import Training
+
+
+def plain_fit(sample, device):
+    """What one would write without nqkit's trainer, from the same start and with its batches."""
+    (x, y), (x_val, y_val) = (
+        [t.to(device) for t in part] for part in (sample.train, sample.validation)
+    )
+    torch.manual_seed(sample.seed)
+    model = quantiles.QuantileNetwork(x.shape[1], hidden=[128 if x.shape[1] == 1 else 256] * 3).to(
+        device
+    )
+    optimizer, rng = torch.optim.Adam(model.parameters()), np.random.default_rng([sample.seed, 1])
+    best, best_epoch, best_state = np.inf, 0, None
+    for epoch in range(1, 1001):
+        for rows in torch.tensor(rng.permutation(len(y)), device=device).split(128):
+            optimizer.zero_grad()
+            quantiles.check_loss(model(x[rows]), y[rows], model.levels).backward()
+            optimizer.step()
+        with torch.no_grad():
+            loss = quantiles.check_loss(model(x_val), y_val, model.levels).item()
+        if loss < best:
+            best, best_epoch, best_state = loss, epoch, copy.deepcopy(model.state_dict())
+        elif epoch - best_epoch >= 80:
+            break
+    model.load_state_dict(best_state)
+    return epoch
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--replications", type=int, default=20)
+    parser.add_argument("--plain", type=int, help="time the plain loop on only this many")
+    options = parser.parse_args()
+    print(f"{options.device}, {torch.get_num_threads()} threads; seconds and epochs per NQ-Net fit")
+    totals = np.zeros(2)
+    for name in ("wave", "linear", "mv_linear", "additive"):
+        model = quantiles.simulation(name)
+        samples = [
+            quantiles.draw_replication(model, 512, seed=s) for s in range(options.replications)
+        ]
+        quantiles.fit_method(
+            "nq", samples[:2], settings=Training(max_epochs=5), device=options.device
+        )
+        start = time.perf_counter()
+        stacked = [fit.epochs for fit in quantiles.fit_method("nq", samples, device=options.device)]
+        middle = time.perf_counter()
+        plain = [plain_fit(sample, options.device) for sample in samples[: options.plain]]
+        seconds = np.array(
+            [(time.perf_counter() - middle) / len(plain), (middle - start) / len(stacked)]
+        )
+        totals += seconds
+        print(
+            f"{name:10} plain {seconds[0]:.3f} ({np.mean(plain):.0f})  "
+            f"stacked {seconds[1]:.3f} ({np.mean(stacked):.0f})  "
+            f"ratio {seconds[0] / seconds[1]:.2f}"
+        )
+    print(f"all four: ratio {totals[0] / totals[1]:.2f}")
+
+
+if __name__ == "__main__":
+    main()

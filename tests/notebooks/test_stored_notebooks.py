@@ -1,0 +1,59 @@
+"""What nbval does not see: how the committed notebooks read, and how student copies behave."""
+
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from nqkit.classroom.build import drift
+
+ROOT = Path(__file__).resolve().parents[2]
+STUDENT_COPIES = sorted(ROOT.glob("exercises/*.ipynb"))
+EXECUTED = sorted([*ROOT.glob("lectures/*.ipynb"), *ROOT.glob("exercises/solutions/*.ipynb")])
+
+
+def label(path):
+    return path.relative_to(ROOT).as_posix()
+
+
+def test_notebooks_match_their_sources():
+    assert drift(ROOT) == []
+
+
+@pytest.mark.parametrize("path", EXECUTED, ids=label)
+def test_a_stored_notebook_reads_well_without_a_kernel(path):
+    notebook = nbformat.read(path, 4)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    pictures = [output for output in outputs if "image/png" in output.get("data", {})]
+    assert path.stat().st_size < 600_000
+    assert len(pictures) >= 2
+    assert all(picture.metadata["image/png"]["alt"] for picture in pictures)
+    assert "widgets" not in notebook.metadata
+    assert "widget-view" not in str(outputs)
+    assert "stands in for yours" not in str(outputs)
+
+
+@pytest.mark.parametrize(
+    "path", [*sorted(ROOT.glob("lectures/*.ipynb")), *STUDENT_COPIES], ids=label
+)
+def test_links_lead_to_notebooks_that_a_student_has(path):
+    text = "\n".join(c.source for c in nbformat.read(path, 4).cells if c.cell_type == "markdown")
+    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
+        assert link.endswith(".ipynb")
+        assert (path.parent / link).is_file()
+
+
+@pytest.mark.parametrize("path", STUDENT_COPIES, ids=label)
+def test_an_unsolved_set_fails_only_at_its_checks_and_kindly(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("NQKIT_SCALE", "quick")
+    notebook = nbformat.read(path, 4)
+    NotebookClient(notebook, allow_errors=True, timeout=240).execute(cwd=tmp_path)
+    for cell in notebook.cells:
+        errors = [output for output in cell.get("outputs", []) if output.output_type == "error"]
+        if cell.id.startswith("check-"):
+            assert [error.ename for error in errors] == ["NotAttempted"]
+            assert "not attempted" in errors[0].traceback[0]
+        else:
+            assert not errors, cell.source
