@@ -20,6 +20,7 @@ _RC: dict[Any, Any] = {
     "figure.constrained_layout.use": True,
     "font.size": 10.5,
     "axes.titlesize": 11.5,
+    "axes.titley": 1.0,  # A fixed place spares measuring the axes at every draw.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.prop_cycle": cycler(color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00"]),

@@ -20,8 +20,9 @@ from nqkit.plots.style import ALARM, WIDTH, styled
 class FigureWidget(ui.VBox):
     """A figure that follows its controls.
 
-    A subclass draws what never changes in ``set_up``, and the rest in ``draw``. Keeping one
-    figure with fixed margins is five times faster than building a new one for each move.
+    A subclass draws what never changes in ``set_up``, and the rest in ``draw``, which may
+    change titles, legends and limits, and add artists through ``until_next_draw``. Keeping one
+    figure with fixed margins is several times faster than building a new one for each move.
 
     Attributes
     ----------
@@ -41,11 +42,13 @@ class FigureWidget(ui.VBox):
         self.picture = ui.Image(layout={"width": f"{100 * WIDTH:.0f}px", "max_width": "100%"})
         self.status = ui.HTML()
         self._temporary: list[Artist] = []
+        self._limits: object = None
         with styled():
             self.figure = Figure(figsize=(WIDTH, self.height), dpi=110)
             self.figure.set_layout_engine("none")
             self._canvas = FigureCanvasAgg(self.figure)
             self.set_up()
+            self._pin_labels()
         panel = ui.HBox(
             list(controls.values()), layout={"flex_flow": "row wrap", "max_width": "920px"}
         )
@@ -71,16 +74,40 @@ class FigureWidget(ui.VBox):
         """Have these artists removed before the next ``draw``."""
         self._temporary.extend(artists)
 
+    def _pin_labels(self) -> None:
+        """Place the axis labels once. Left alone, they measure every tick at every redraw."""
+        self._canvas.draw()
+        for ax in self.figure.axes:
+            for axis in (ax.xaxis, ax.yaxis):
+                place = axis.label.get_transform().transform(axis.label.get_position())
+                axis.set_label_coords(*ax.transAxes.inverted().transform(place))
+
+    def _paint(self) -> None:
+        """Draw what changes over a saved picture of the axes, whose text is slow to render."""
+        axes = self.figure.axes
+        changing = sorted(self._temporary, key=lambda artist: artist.get_zorder())
+        changing += [part for ax in axes for part in (ax.title, ax.get_legend()) if part]
+        limits = [(ax.get_xlim(), ax.get_ylim()) for ax in axes]
+        if limits != self._limits:
+            for artist in changing:
+                artist.set_visible(False)
+            self._canvas.draw()
+            self._limits, self._background = limits, self._canvas.copy_from_bbox(self.figure.bbox)
+        self._canvas.restore_region(self._background)
+        for artist in changing:
+            artist.set_visible(True)
+            self.figure.draw_artist(artist)
+
     def _redraw(self, _change: object = None) -> None:
         try:
             while self._temporary:
                 self._temporary.pop().remove()
             with styled():
                 line = self.draw({name: c.value for name, c in self.controls.items()})
-                self._canvas.draw()
+                self._paint()
             png = io.BytesIO()
             pixels = Image.fromarray(np.asarray(self._canvas.buffer_rgba())).convert("RGB")
-            pixels.save(png, format="png", compress_level=2)
+            pixels.save(png, format="png", compress_level=1)
         except Exception as error:
             # JupyterLab shows a callback's error nowhere: the picture would just stand still.
             text = html.escape(f"This widget failed: {type(error).__name__}: {error}")

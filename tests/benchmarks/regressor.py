@@ -1,6 +1,7 @@
 """Time and memory of NQRegressor as the rows grow. Run by hand, on an idle Linux machine."""
 
 import resource
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -31,7 +32,7 @@ def cost(name, rows, seeds):
 if __name__ == "__main__":
     # A fresh process each, so that one peak does not hide the next.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for name in ("wave", "additive"):
+        for name in sys.argv[1:] or ["wave"]:
             found = {}
             for rows, seeds in [(1000, 7), (10_000, 1), (100_000, 1)]:
                 found[rows] = seconds, memory, error = pool.submit(cost, name, rows, seeds).result()

@@ -45,10 +45,11 @@ def main():
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--replications", type=int, default=20)
     parser.add_argument("--plain", type=int, help="time the plain loop on only this many")
+    parser.add_argument("--models", default="wave,linear,mv_linear,additive")
     options = parser.parse_args()
     print(f"{options.device}, {torch.get_num_threads()} threads; seconds and epochs per NQ-Net fit")
     totals = np.zeros(2)
-    for name in ("wave", "linear", "mv_linear", "additive"):
+    for name in options.models.split(","):
         model = quantiles.simulation(name)
         samples = [
             quantiles.draw_replication(model, 512, seed=s) for s in range(options.replications)
@@ -69,7 +70,7 @@ def main():
             f"stacked {seconds[1]:.3f} ({np.mean(stacked):.0f})  "
             f"ratio {seconds[0] / seconds[1]:.2f}"
         )
-    print(f"all four: ratio {totals[0] / totals[1]:.2f}")
+    print(f"together: ratio {totals[0] / totals[1]:.2f}")
 
 
 if __name__ == "__main__":
