@@ -98,12 +98,13 @@ class Check:
         inputs = case if track else deepcopy(case)
         try:
             result = answer(*inputs.values())
-        except NotImplementedError:
-            raise NotAttempted(
-                f"○ {self.title}: not attempted yet. Replace `raise NotImplementedError` with "
-                "your code, run that cell, then run this check again."
-            ) from None
         except Exception as error:
+            # The stub's error is bare. torch raises the same kind, with a message.
+            if isinstance(error, NotImplementedError) and not error.args:
+                raise NotAttempted(
+                    f"○ {self.title}: not attempted yet. Replace `raise NotImplementedError` "
+                    "with your code, run that cell, then run this check again."
+                ) from None
             when = " while gradients were tracked" if track else ""
             raise self._explain(
                 answer,

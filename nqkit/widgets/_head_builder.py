@@ -10,6 +10,7 @@ from nqkit.widgets.base import FigureWidget, menu, slider
 
 START = (0.5, 1.0, -1.5, 0.5, 1.0)
 K = np.arange(1, len(START) + 1)
+_BACKING = {"color": "white", "pad": 0.3}  # Keeps a number legible where a line runs behind it.
 ACTIVATIONS = {
     "ELU + 1": lambda g: np.where(g >= 0, g + 1, np.exp(g)),
     "ReLU": lambda g: np.maximum(g, 0),
@@ -64,7 +65,9 @@ class HeadBuilder(FigureWidget):
                     ]
                 )
             self.until_next_draw(
-                ax.text(k, top + 0.2, f"{height:.1f}", ha="center", va="bottom", size=9)
+                ax.text(
+                    k, top + 0.3, f"{height:.1f}", ha="center", va="bottom", size=9, bbox=_BACKING
+                )
                 for k, height, top in zip(
                     K, heights, heights.clip(0 if step < 2 else -np.inf), strict=True
                 )

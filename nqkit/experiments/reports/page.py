@@ -61,7 +61,9 @@ def with_errors(rows: pd.DataFrame) -> "pd.Series[str]":
     """Each row of a summary as text: its mean, and in brackets the standard error."""
     errors = rows["sd"] / rows["replications"] ** 0.5
     cells = [
-        f"{mean:.3g}" if pd.isna(error) or not error else f"{mean:#.3g} ({error:.2g})"
+        f"{mean:.3g}"
+        if pd.isna(error) or not error
+        else f"{mean:#.3g} ({error:.2g})".replace(". ", " ")
         for mean, error in zip(rows["mean"], errors, strict=True)
     ]
     return pd.Series(cells, index=rows.index, dtype=object)
