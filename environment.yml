@@ -9,6 +9,7 @@ dependencies:
   - pytorch-cpu>=2.6  # pytorch-gpu for CUDA
   - click>=8.2
   - filelock>=3.13
+  - h5py>=3.11
   # conda-forge may give JupyterLab 4.6, whose widgets garble figures under ipykernel 7.
   - ipykernel>=6.29,<7
   - ipywidgets>=8.1
@@ -16,6 +17,7 @@ dependencies:
   - joblib>=1.4
   - jupyterlab>=4.4
   - jupytext>=1.17
+  - lifelines>=0.30
   - matplotlib-base>=3.9
   - nbclient>=0.10
   - nbformat>=5.10
@@ -23,6 +25,7 @@ dependencies:
   - pandas>=2.2
   - pillow>=10
   - pooch>=1.8
+  - rdata>=0.11
   - requests>=2.32
   - scikit-learn>=1.6
   - scipy>=1.13

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from nqkit.quantiles import NQRegressor
+    from nqkit.survival import CNQRegressor
 
 __version__ = version("nqkit")
-__all__ = ["NQRegressor"]
+__all__ = ["CNQRegressor", "NQRegressor"]
 
-_PACKAGES = ("checks", "core", "data", "experiments", "plots", "quantiles", "widgets")
-_HOMES = {"NQRegressor": "quantiles"}
+_PACKAGES = ("checks", "core", "data", "experiments", "plots", "quantiles", "survival", "widgets")
+_HOMES = {"CNQRegressor": "survival", "NQRegressor": "quantiles"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -79,12 +80,16 @@ class Replication:
     redraw : callable, optional
         ``redraw(rng)`` returns the training tensors for the next epoch, shaped like ``train``.
         Use it for noise that must be fresh at each visit, yet depend on this seed alone.
+    start : callable, optional
+        ``start(model)`` changes the fresh model in place, for starting weights that depend on
+        this replication's data.
     """
 
     train: Tensors
     validation: Tensors | None = None
     seed: int = field(default=0, kw_only=True)
     redraw: Callable[[np.random.Generator], Tensors] | None = field(default=None, kw_only=True)
+    start: Callable[[Any], object] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         check_count("seed", self.seed, minimum=0)

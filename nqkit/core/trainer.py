@@ -68,7 +68,7 @@ def train(
         check_count("stack_size", stack_size)
     fits: dict[int, Fit] = {}
     for group in _group_by_shape(replications):
-        models = {i: _build(make_model, replications[i].seed) for i in group}
+        models = {i: _build(make_model, replications[i]) for i in group}
         first = replications[group[0]]
         batch = tuple(tensor[: settings.batch_size].to(chosen) for tensor in first.train)
         with seeded(first.seed, chosen), torch.enable_grad():
@@ -106,15 +106,19 @@ def _group_by_shape(replications: Sequence[Replication]) -> list[list[int]]:
     return list(groups.values())
 
 
-def _build(make_model: Callable[[], nn.Module], seed: int) -> nn.Module:
-    with seeded(seed):
+def _build(make_model: Callable[[], nn.Module], replication: Replication) -> nn.Module:
+    with seeded(replication.seed):
         model = None if isinstance(make_model, nn.Module) else make_model()
     if not isinstance(model, nn.Module):
         raise UserError(
             "make_model must be a function that builds a new nn.Module, such as `lambda: MyNet()`."
         )
     # A copy, in case make_model hands out one module, or parts of one, again and again.
-    return deepcopy(model).cpu()
+    model = deepcopy(model).cpu()
+    if replication.start is not None:
+        with seeded(replication.seed), torch.no_grad():
+            replication.start(model)
+    return model
 
 
 def _bytes_needed(model: nn.Module, loss: Loss, batch: Tensors, replication: Replication) -> int:

@@ -13,7 +13,7 @@ from nqkit.experiments.experiment import Cell, Experiment
 from nqkit.experiments.settings import Settings
 from nqkit.quantiles import DEFAULT_LEVELS, NQRegressor, coverage, crossing_rate, pinball_loss
 from nqkit.quantiles.intervals import central_interval
-from nqkit.quantiles.linear import linear_quantiles
+from nqkit.quantiles.linear import fit_linear_quantiles
 
 METHODS = ("nq", "nq-conformal", "linear", "boosting")
 LEVELS = np.array(DEFAULT_LEVELS)
@@ -59,7 +59,7 @@ def _predict(
             model.fit(X[held:], y[held:]).calibrate(X[:held], y[:held])
         return model.predict_quantiles(X_test), model.predict_interval(X_test, COVERAGE)
     if method == "linear":
-        quantiles = linear_quantiles(X, y, X_test, LEVELS)
+        quantiles = fit_linear_quantiles(X, y, LEVELS)(X_test)
     else:
         models = [
             HistGradientBoostingRegressor(loss="quantile", quantile=tau, random_state=seed)

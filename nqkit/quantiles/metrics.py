@@ -3,11 +3,13 @@
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
 from nqkit.core.validation import Array, check_levels, check_outcomes, check_table
 from nqkit.errors import UserError
+from nqkit.quantiles.losses import rho
 
 # A smaller step down is rounding, not crossing.
 CROSSING_TOLERANCE = 1e-6
@@ -47,12 +49,17 @@ def coverage(y: ArrayLike, intervals: ArrayLike) -> float:
     return float(np.mean((bounds[:, 0] <= outcomes) & (outcomes <= bounds[:, 1])))
 
 
-def pinball_loss(y: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> float:
-    """The check loss of quantiles (n, K) on outcomes (n,), averaged over rows and levels."""
+def pinball_losses(y: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> Array:
+    """Each row's check loss, averaged over the levels: outcomes (n,) and (n, K) to (n,)."""
     taus = check_levels(levels)
     table = check_table("quantiles", quantiles, columns=len(taus))
     u = check_outcomes(y, len(table))[:, None] - table
-    return float(np.mean(u * (taus - (u < 0))))
+    return rho(torch.from_numpy(u), torch.from_numpy(taus)).mean(dim=1).numpy()
+
+
+def pinball_loss(y: ArrayLike, quantiles: ArrayLike, levels: ArrayLike) -> float:
+    """The check loss of quantiles (n, K) on outcomes (n,), averaged over rows and levels."""
+    return float(pinball_losses(y, quantiles, levels).mean())
 
 
 def pinball_scorer(estimator: Any, X: Any, y: ArrayLike) -> float:

@@ -1,6 +1,7 @@
 """Networks that predict quantiles: towers of hidden layers, and a head on top."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -111,19 +112,21 @@ class QuantileProcess(nn.Module):
         return self.net(torch.cat([x, tau[..., None]], dim=-1))[..., 0]
 
 
+def levels_like(levels: ArrayLike) -> Callable[[Tensor], Tensor]:
+    """A function that gives the levels with the device and type of its argument."""
+    taus = check_levels(levels).tolist()
+
+    @cache  # Copying the levels to a GPU at every step would stall it.
+    def placed(device: torch.device, dtype: torch.dtype) -> Tensor:
+        return torch.tensor(taus, dtype=dtype, device=device)
+
+    return lambda x: placed(x.device, x.dtype)
+
+
 def network_loss(levels: ArrayLike) -> Callable[..., Tensor]:
     """The check loss at these levels, in the form that the trainer takes: ``loss(model, x, y)``."""
-    taus = check_levels(levels).tolist()
-    # Copying the levels to a GPU at every step would stall it.
-    placed: dict[tuple[torch.device, torch.dtype], Tensor] = {}
-
-    def loss(model: Callable[[Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
-        place = x.device, x.dtype
-        if place not in placed:
-            placed[place] = torch.tensor(taus, dtype=x.dtype, device=x.device)
-        return check_loss(model(x), y, placed[place])
-
-    return loss
+    placed = levels_like(levels)
+    return lambda model, x, y: check_loss(model(x), y, placed(x))
 
 
 @torch.no_grad()

@@ -9,23 +9,20 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
-from nqkit.core import Replication, Training, train
+from nqkit.core import Training
+from nqkit.core.estimators import MIN_ROWS, draw_seed, fit_or_raise, hold_out
 from nqkit.core.scaling import Scaling
 from nqkit.core.validation import Array, check_count, check_fraction, check_levels, check_outcomes
 from nqkit.errors import UserError
 from nqkit.quantiles.intervals import central_interval, conformal_margin, interpolate, widen
 from nqkit.quantiles.networks import DEFAULT_LEVELS, Head, QuantileNetwork, network_loss, predict
 
-MIN_ROWS = 10
 # The check loss cares only on which side an outlier lies. Clipping it, in robust standard
 # deviations, keeps it from drowning every other row in the float32 validation loss.
 _OUTLIER_LIMIT = 1e4
-# A validation loss this many times that of the untrained network counts as divergence.
-_BLOW_UP = 100
 
 
 class NQRegressor(RegressorMixin, BaseEstimator):
@@ -106,23 +103,15 @@ class NQRegressor(RegressorMixin, BaseEstimator):
         rows, outcomes = self._check_rows(X, y, reset=True, ensure_min_samples=MIN_ROWS)
         x_scaling, y_scaling = Scaling.standard(rows), Scaling.robust(outcomes)
         scaled_y = y_scaling.apply(outcomes).clip(-_OUTLIER_LIMIT, _OUTLIER_LIMIT)
-        data = self._split(x_scaling.apply(rows), scaled_y)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Training diverged")  # An error follows instead.
-            [fit] = train(
-                lambda: _UnitScaleNetwork(rows.shape[1], levels, self.head, self.hidden),
-                network_loss(levels),
-                data,
-                self._training(len(data.train[0])),
-                device=self.device,
-            )
-        if fit.diverged and fit.epochs == 0:
-            raise UserError("The head gives NaN or infinite values before any training.")
-        if fit.diverged or fit.history[-1] > _BLOW_UP * max(fit.history[0], 1):
-            raise UserError(
-                f"Training diverged: the validation loss went from {fit.history[0]:.3g} to "
-                f"{fit.history[-1]:.3g}. Lower learning_rate (now {self.learning_rate:g})."
-            )
+        columns = (torch.tensor(c, dtype=torch.float32) for c in (x_scaling.apply(rows), scaled_y))
+        data = hold_out(tuple(columns), self.validation_fraction, draw_seed(self.random_state))
+        fit = fit_or_raise(
+            lambda: _UnitScaleNetwork(rows.shape[1], levels, self.head, self.hidden),
+            network_loss(levels),
+            data,
+            self._training(len(data.train[0])),
+            self.device,
+        )
         self._x_scaling, self._y_scaling = x_scaling, y_scaling
         self._seen = _fingerprints(rows, outcomes)
         self.levels_, self.validation_loss_, self.network_ = levels, fit.history, fit.model.double()
@@ -172,19 +161,6 @@ class NQRegressor(RegressorMixin, BaseEstimator):
         rows, outcomes = validate_data(self, X, y, dtype=np.float64, y_numeric=True, **options)
         # scikit-learn looks for NaN before it converts text and None to numbers.
         return rows, check_outcomes(outcomes, len(rows))
-
-    def _split(self, x: Array, y: Array) -> Replication:
-        # For None, scikit-learn would hand out NumPy's global generator.
-        state = self.random_state
-        source = np.random.RandomState() if state is None else check_random_state(state)
-        seed = int(source.randint(2**31 - 1))
-        held_out = int(np.clip(round(self.validation_fraction * len(y)), 1, len(y) - 1))
-        order = np.random.default_rng(seed).permutation(len(y))
-        validation, training = (
-            tuple(torch.tensor(values[part], dtype=torch.float32) for values in (x, y))
-            for part in np.split(order, [held_out])
-        )
-        return Replication(training, validation, seed=seed)
 
     def _training(self, rows: int) -> Training:
         batch_size = (

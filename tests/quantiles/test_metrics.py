@@ -5,7 +5,7 @@ from sklearn.linear_model import QuantileRegressor
 
 from nqkit import quantiles as q
 from nqkit.quantiles.intervals import central_interval, widen
-from nqkit.quantiles.linear import linear_quantiles
+from nqkit.quantiles.linear import fit_linear_quantiles
 
 
 def test_errors_are_per_level_and_take_no_root():
@@ -91,4 +91,4 @@ def test_linear_quantiles_agree_with_scikit_learn():
     X, y = q.simulation("mv_linear").sample(150, seed=0)
     X[:, 4] = 3
     fits = [QuantileRegressor(quantile=tau, alpha=0).fit(X, y).predict(X) for tau in (0.13, 0.77)]
-    np.testing.assert_allclose(linear_quantiles(X, y, X, [0.13, 0.77]).T, fits, atol=1e-6)
+    np.testing.assert_allclose(fit_linear_quantiles(X, y, [0.13, 0.77])(X).T, fits, atol=1e-6)

@@ -1,0 +1,44 @@
+"""The check loss on log time, with a weight per subject."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from nqkit.quantiles.losses import rho
+
+
+def weighted_check_loss(
+    quantiles: Tensor, log_time: Tensor, weights: Tensor, levels: Tensor | Sequence[float]
+) -> Tensor:
+    r"""The loss of censored quantile networks.
+
+    .. math:: \frac{1}{N} \sum_i w_i \frac{1}{K} \sum_k \rho_{\tau_k}(\log Y_i - f_k(X_i))
+
+    With ``ipcw_weights`` this is the slides' loss. With the times and weights of
+    ``horizon_weights`` it is the horizon loss. It divides by N and not by the sum of the weights,
+    which is 0 in a batch of censored rows.
+
+    Parameters
+    ----------
+    quantiles : Tensor of shape (..., K)
+        The predicted quantiles f of log time.
+    log_time, weights : Tensor of shape (...)
+    levels : Tensor or sequence of shape (K,)
+
+    Returns
+    -------
+    Tensor of shape ()
+    """
+    if not log_time.shape == weights.shape == quantiles.shape[:-1] or (
+        len(levels) != quantiles.shape[-1]
+    ):
+        raise ValueError(
+            "weighted_check_loss needs quantiles (..., K), log_time and weights (...) and levels "
+            f"(K,); got shapes {tuple(quantiles.shape)}, {tuple(log_time.shape)}, "
+            f"{tuple(weights.shape)} and ({len(levels)},)."
+        )
+    u = log_time[..., None] - quantiles
+    u = u if u.is_floating_point() else u.double()
+    taus = torch.as_tensor(levels, dtype=u.dtype, device=u.device)
+    return (weights[..., None] * rho(u, taus)).mean()

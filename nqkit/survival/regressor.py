@@ -1,0 +1,226 @@
+"""``CNQRegressor``: quantiles of a censored survival time, as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nqkit.core.estimators import MIN_ROWS, draw_seed, fit_or_raise, hold_out
+from nqkit.core.validation import Array, check_count, check_fraction, check_levels
+from nqkit.errors import UserError
+from nqkit.quantiles import DEFAULT_LEVELS
+from nqkit.quantiles.intervals import interpolate
+from nqkit.survival.fitting import NEAR_HORIZON, Recipe, Units, recipe_for, training_loss
+from nqkit.survival.metrics import weighted_score
+from nqkit.survival.networks import Backbone
+from nqkit.survival.outcomes import Events, check_some_event, check_survival
+from nqkit.survival.weights import Censoring
+
+# With a mean weight below this, the slides' loss misses enough survivors to matter.
+_LEAST_MEAN_WEIGHT = 0.95
+
+
+class CNQRegressor(BaseEstimator):
+    """Quantiles of a right-censored survival time, which never cross.
+
+    Censoring must be independent of the event time and of X, within each stratum if there are
+    strata. X and time are scaled inside. The fitted model lives on the CPU.
+
+    Parameters
+    ----------
+    levels : sequence of float
+        Strictly increasing, inside (0, 1). By default 0.05, 0.10, ..., 0.95.
+    backbone : str or callable
+        ``"mlp"``, ``"transformer"``, ``"kan"``, ``"transkan"``, or your own
+        ``backbone(inputs, width)``, which builds a module from (..., inputs) to (..., width).
+    horizon : "auto", float or None
+        The time u up to which quantiles are estimated; later ones are reported as u. ``"auto"``
+        is the first time at which under 10% would still be followed. ``None`` is the slides'
+        loss, whose quantiles are all too low if follow-up ends with subjects alive.
+    strata : int or str, optional
+        The position or name of a column of X. Each of its values gets its own censoring curve.
+    width, depth, dropout, learning_rate, batch_size, max_epochs, patience : optional
+        The network's size and training. ``None`` takes the backbone's default.
+    validation_fraction : float
+        The share of rows held out for early stopping.
+    device : str
+        Where to train: ``"auto"``, ``"cpu"`` or ``"cuda"``.
+    random_state : int, RandomState or None
+        Fixes the split, the starting weights and the batches.
+
+    Attributes
+    ----------
+    levels_ : ndarray of shape (K,)
+    horizon_ : float or None
+        The horizon that was used, in the units of time.
+    network_ : nn.Module
+        Maps scaled X to scaled log quantiles.
+    validation_loss_ : ndarray
+        In scaled units, before training and after each epoch.
+
+    Examples
+    --------
+    >>> X, y = nqkit.survival.simulation("cut").sample(2000, seed=0)
+    >>> model = nqkit.CNQRegressor(levels=(0.25, 0.5), random_state=0).fit(X, y)
+    >>> model.beyond_horizon([[0.25], [0.75]]).tolist()
+    [[False, True], [False, False]]
+    """
+
+    def __init__(
+        self,
+        *,
+        levels: Sequence[float] = DEFAULT_LEVELS,
+        backbone: str | Backbone = "mlp",
+        horizon: float | str | None = "auto",
+        strata: int | str | None = None,
+        width: int | None = None,
+        depth: int | None = None,
+        dropout: float | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        max_epochs: int | None = None,
+        patience: int | None = None,
+        validation_fraction: float = 0.2,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.levels = levels
+        self.backbone = backbone
+        self.horizon = horizon
+        self.strata = strata
+        self.width = width
+        self.depth = depth
+        self.dropout = dropout
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.validation_fraction = validation_fraction
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: Any) -> Self:
+        """Fit to X (n, p) and y, which has two columns: a positive time, and 1 for an event.
+
+        y may be an array, a DataFrame, or a structured array as scikit-survival makes it.
+        """
+        self.__dict__.pop("network_", None)
+        levels = check_levels(self.levels)
+        check_fraction("validation_fraction", self.validation_fraction)
+        rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=MIN_ROWS)
+        time, event = check_survival(y, len(rows))
+        check_some_event(event)
+        self._stratum_column = self._find_strata(rows)
+        self._censoring = Censoring(time, event, self._strata(rows))
+        horizon, time, weights = self._weigh(rows, time, event)
+        self._units, seed = Units.of(rows, time, weights, horizon), draw_seed(self.random_state)
+        # Rows of weight 0 have done their work in the censoring curve, and add nothing to the loss.
+        counted = self._units.tensors(*(column[weights > 0] for column in (rows, time, weights)))
+        check_count("The number of events and of subjects at the horizon", len(counted[0]), 2)
+        data = hold_out(counted, self.validation_fraction, seed)
+        data = replace(data, start=self._units.start(time, weights, levels))
+        recipe = self._recipe()
+        make_model = recipe.builder(rows.shape[1], levels, self.backbone)
+        fit = fit_or_raise(make_model, training_loss(levels), data, recipe.training, self.device)
+        self.levels_, self.horizon_ = levels, horizon
+        self.validation_loss_, self.network_ = fit.history, fit.model.double()
+        return self
+
+    def predict_quantiles(self, X: ArrayLike) -> Array:
+        """The quantiles at ``levels``, of shape (n, K), in units of time and at most ``horizon_``.
+
+        See ``beyond_horizon`` for those that mean only "this late, or later".
+        """
+        return self._quantiles(self._check_rows(X))
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The median survival time, of shape (n,), at most ``horizon_``."""
+        return interpolate(self.predict_quantiles(X), self.levels_, 0.5)
+
+    def beyond_horizon(self, X: ArrayLike) -> NDArray[np.bool_]:
+        """Mark the quantiles (n, K) that the data cannot reveal: from 0.95 of ``horizon_`` on."""
+        quantiles = self.predict_quantiles(X)
+        if self.horizon_ is None:
+            raise UserError("A fit with horizon=None has no horizon. Use horizon='auto'.")
+        return quantiles >= NEAR_HORIZON * self.horizon_
+
+    def score(self, X: ArrayLike, y: Any) -> float:
+        """Minus the horizon score, with the training rows' censoring curve. Higher is better.
+
+        A fit with ``horizon=None`` is scored at the horizon that ``"auto"`` would have chosen.
+        """
+        rows = self._check_rows(X)
+        u = self.horizon_ or self._censoring.default_horizon
+        time, weights = self._censoring.weigh(*check_survival(y, len(rows)), u, self._strata(rows))
+        return -weighted_score(time, weights, self._quantiles(rows), self.levels_, u)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "network_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _check_rows(self, X: ArrayLike) -> Array:
+        check_is_fitted(self, "network_")
+        return validate_data(self, X, reset=False, dtype=np.float64)
+
+    def _find_strata(self, rows: Array) -> int | None:
+        if self.strata is None:
+            return None
+        names = list(getattr(self, "feature_names_in_", []))
+        named = isinstance(self.strata, str) and self.strata in names
+        column: Any = names.index(self.strata) if named else self.strata
+        if not isinstance(column, Integral) or not 0 <= int(column) < rows.shape[1]:
+            raise UserError(
+                f"strata must be a column of X: a position from 0 to {rows.shape[1] - 1}, "
+                f"or a name in a DataFrame; got {self.strata!r}."
+            )
+        if (count := len(np.unique(rows[:, int(column)]))) > len(rows) / MIN_ROWS:
+            raise UserError(
+                f"The strata column has {count} values in {len(rows)} rows. "
+                "Group it into a few classes."
+            )
+        return int(column)
+
+    def _strata(self, rows: Array) -> Array | None:
+        return None if self._stratum_column is None else rows[:, self._stratum_column]
+
+    def _weigh(self, rows: Array, time: Array, event: Events) -> tuple[float | None, Array, Array]:
+        if self.horizon is None:
+            weights = self._censoring.weights(time, event, self._strata(rows))
+            if weights.mean() < _LEAST_MEAN_WEIGHT:
+                warnings.warn(
+                    f"About {1 - weights.mean():.0%} of subjects outlive the follow-up. The loss "
+                    "with horizon=None ignores them, so every quantile will be too low. "
+                    "Use horizon='auto'.",
+                    stacklevel=3,
+                )
+            return None, time, weights
+        if isinstance(self.horizon, str | bool) and self.horizon != "auto":
+            raise UserError(f"horizon must be 'auto', a time or None; got {self.horizon!r}.")
+        u: Any = self._censoring.default_horizon if self.horizon == "auto" else self.horizon
+        capped, weights = self._censoring.weigh(time, event, u, self._strata(rows))
+        return float(u), capped, weights
+
+    def _recipe(self) -> Recipe:
+        def given(*names: str) -> dict[str, Any]:
+            return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+        default = recipe_for(self.backbone)
+        changes = given("learning_rate", "batch_size", "max_epochs", "patience")
+        training = replace(default.training, **changes)
+        return replace(default, training=training, **given("width", "depth", "dropout"))
+
+    def _quantiles(self, rows: Array) -> Array:
+        quantiles = self._units.quantiles(self.network_, rows)
+        if not np.isfinite(quantiles).all():
+            raise UserError("Predictions overflow: X lies far outside the training data.")
+        return quantiles

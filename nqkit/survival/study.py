@@ -1,0 +1,230 @@
+"""Comparing methods: fit each to many splits, and score it on their test rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.model_selection import train_test_split
+
+from nqkit.core import Replication, train
+from nqkit.core.validation import Array, check_choice, check_levels, check_table
+from nqkit.errors import UserError
+from nqkit.quantiles import crossing_rate
+from nqkit.quantiles.linear import fit_linear_quantiles
+from nqkit.survival import metrics
+from nqkit.survival.baselines import MODELS, fit_lifelines
+from nqkit.survival.fitting import Recipe, Units, recipe_for, training_loss
+from nqkit.survival.networks import BACKBONES, Backbone
+from nqkit.survival.outcomes import check_some_event, check_survival
+from nqkit.survival.simulations import Design
+from nqkit.survival.weights import Censoring, weighted_quantiles
+
+PAPER_LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
+_WEIGHTED = (*BACKBONES, "linear", "km")
+METHODS = (*_WEIGHTED, *(f"{name}-plain" for name in _WEIGHTED), "naive", *MODELS)
+TRUTH = "truth"  # In a simulation, the true quantiles are scored like a method.
+
+Predictor = Callable[[Array], Array]
+# Separate random streams for each seed; the trainer's batches use stream 1.
+_TRAIN, _VALIDATION, _TEST = 2, 3, 4
+
+
+class Rows(NamedTuple):
+    """Covariates X (n, p), and outcomes y (n, 2): time and event."""
+
+    X: Array
+    y: Array
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows to fit on, rows for early stopping, rows to score on, and the seed of the fit."""
+
+    train: Rows
+    validation: Rows
+    test: Rows
+    seed: int
+
+
+def split_cohort(X: ArrayLike, y: Any, *, seed: int) -> Split:
+    """Split a table at random into 65%, 15% and 20%, each with the same share of events."""
+    rows = check_table("X", X)
+    time, event = check_survival(y, len(rows))
+    if min(event.sum(), len(event) // 4) < 5:
+        raise UserError(
+            f"Too little to split three ways: {event.sum()} events in {len(event)} rows."
+        )
+    divide = partial(train_test_split, random_state=np.random.RandomState(seed))
+    kinds = event & ((~event).sum() >= 5)  # A few censored rows cannot be shared out.
+    rest, test = divide(np.arange(len(time)), test_size=0.2, stratify=kinds)
+    parts = [*divide(rest, test_size=0.15 / 0.8, stratify=kinds[rest]), test]
+    training, validation, testing = (Rows(rows[i], np.c_[time[i], event[i]]) for i in parts)
+    return Split(training, validation, testing, seed)
+
+
+def draw_split(design: Design, n: int, *, seed: int, test_size: int = 5000) -> Split:
+    """Draw n training rows, validation rows and test rows.
+
+    The paper's designs validate on n rows, as the paper does; the teaching designs on n / 4.
+    """
+    sizes = {_TRAIN: n, _VALIDATION: n if design.inputs > 1 else n // 4, _TEST: test_size}
+    training, validation, test = (
+        Rows(*design.sample(size, seed=np.random.default_rng([seed, stream])))
+        for stream, size in sizes.items()
+    )
+    return Split(training, validation, test, seed)
+
+
+class Weighted(NamedTuple):
+    """A split's rows as one loss sees them: X, times and weights. Also the cap on predictions."""
+
+    train: tuple[Array, Array, Array]
+    validation: tuple[Array, Array, Array]
+    horizon: float | None
+
+
+def weigh(split: Split, loss: str) -> Weighted:
+    """Apply the ``"horizon"``, ``"plain"`` or ``"naive"`` weights, fitted on the training rows."""
+    time, event = check_survival(split.train.y)
+    check_some_event(event)
+    censoring = Censoring(time, event)
+    weighings: dict[str, Callable[..., tuple[Array, Array]]] = {
+        "horizon": partial(censoring.weigh, horizon=censoring.default_horizon),
+        "plain": censoring.weigh_events,
+        "naive": lambda time, event: (time, np.ones(len(time))),
+    }
+    training, validation = (
+        (X, *weighings[loss](*check_survival(y, len(X))))
+        for X, y in (split.train, split.validation)
+    )
+    return Weighted(training, validation, censoring.default_horizon if loss == "horizon" else None)
+
+
+def fit_method(
+    method: str | Backbone,
+    splits: Sequence[Split],
+    levels: ArrayLike = PAPER_LEVELS,
+    *,
+    device: str = "auto",
+) -> list[Predictor]:
+    """Fit a method to each split. Networks for splits of one size train as one stack.
+
+    Parameters
+    ----------
+    method : str or callable
+        With the horizon loss: ``"mlp"``, ``"transformer"``, ``"kan"``, ``"transkan"``,
+        ``"linear"``, ``"km"`` (constants), or a ``backbone(inputs, width)`` of your own.
+        Add ``-plain`` to a name for the slides' loss. ``"naive"`` is the MLP with every time
+        taken for an event. ``"cox"``, ``"weibull-aft"`` and ``"lognormal-aft"`` are lifelines'.
+
+    Returns
+    -------
+    list of callable
+        Each maps X (m, p) to quantiles (m, K) in units of time.
+    """
+    taus, loss = check_levels(levels), "horizon"
+    if not callable(method):
+        check_choice("method", method, METHODS)
+        if method in MODELS:
+            return [
+                fit_lifelines(method, s.train.X, *check_survival(s.train.y), taus) for s in splits
+            ]
+        if method == "naive":
+            method, loss = "mlp", "naive"
+        elif method.endswith("-plain"):
+            method, loss = method.removesuffix("-plain"), "plain"
+    samples = [weigh(split, loss) for split in splits]
+    if method in ("km", "linear"):
+        return [(_constants if method == "km" else _linear)(sample, taus) for sample in samples]
+    seeds = [split.seed for split in splits]
+    return fit_networks(method, recipe_for(method), samples, seeds, taus, device)
+
+
+def fit_networks(
+    backbone: str | Backbone,
+    recipe: Recipe,
+    samples: list[Weighted],
+    seeds: list[int],
+    levels: Array,
+    device: str,
+) -> list[Predictor]:
+    """Train one network per sample."""
+    units = [Units.of(*sample.train, sample.horizon) for sample in samples]
+    fits = train(
+        recipe.builder(samples[0].train[0].shape[1], levels, backbone),
+        training_loss(levels),
+        [
+            Replication(
+                unit.tensors(*sample.train),
+                unit.tensors(*sample.validation),
+                seed=seed,
+                start=unit.start(*sample.train[1:], levels),
+            )
+            for unit, sample, seed in zip(units, samples, seeds, strict=True)
+        ],
+        recipe.training,
+        device=device,
+    )
+    return [
+        partial(unit.quantiles, fit.model.double()) for unit, fit in zip(units, fits, strict=True)
+    ]
+
+
+def _constants(sample: Weighted, levels: Array) -> Predictor:
+    constants = weighted_quantiles(*sample.train[1:], levels)
+    return lambda X: np.tile(constants, (len(X), 1))
+
+
+def _linear(sample: Weighted, levels: Array) -> Predictor:
+    X, time, weights = (column[sample.train[2] > 0] for column in sample.train)
+    log_quantiles = fit_linear_quantiles(X, np.log(time), levels, weights)
+    return lambda rows: np.exp(log_quantiles(rows)).clip(0, sample.horizon)
+
+
+def score_method(
+    method: str | Backbone, splits: Sequence[Split], device: str, design: Design | None = None
+) -> pd.DataFrame:
+    """Fit and ``measure``. The column ``replication`` counts the splits from 0."""
+    if design is not None and method == TRUTH:
+        predictors: list[Predictor] = [partial(design.quantiles, levels=PAPER_LEVELS)] * len(splits)
+    else:
+        predictors = fit_method(method, splits, device=device)
+    return pd.concat(
+        measure(split, predict(split.test.X), design).assign(replication=k)
+        for k, (split, predict) in enumerate(zip(splits, predictors, strict=True))
+    )
+
+
+def measure(split: Split, quantiles: Array, design: Design | None = None) -> pd.DataFrame:
+    """Score predictions at ``PAPER_LEVELS`` for a split's test rows.
+
+    Returns
+    -------
+    DataFrame with columns ``metric``, ``tau`` and ``value``
+        ``paper_score``, ``paper_coverage`` (of the 80% interval), ``horizon_score``,
+        ``concordance`` (of the 0.25 quantile), ``crossing``, and ``calibration`` per level.
+        Given the design, also ``error`` and ``bias``: the mean absolute and the mean difference
+        from the true log quantiles, both capped at the horizon.
+    """
+    y, y_train, taus = split.test.y, split.train.y, np.array(PAPER_LEVELS)
+    u = Censoring(*check_survival(y_train)).default_horizon
+    finite = np.minimum(quantiles, np.finfo(float).max)
+    scores = {
+        "paper_score": metrics.paper_score(y, quantiles, taus, y_train=y_train),
+        "paper_coverage": metrics.paper_coverage(y, quantiles[:, [0, -1]], y_train=y_train),
+        "horizon_score": metrics.horizon_score(y, quantiles, taus, y_train=y_train),
+        "concordance": metrics.concordance(y, quantiles[:, 1]),
+        "crossing": crossing_rate(np.log(finite)),
+    }
+    if design is not None:
+        truth = design.quantiles(split.test.X, taus)
+        errors = np.log(np.minimum(quantiles, u) / np.minimum(truth, u))
+        scores |= {"error": np.abs(errors).mean(), "bias": errors.mean()}
+    below = metrics.calibration(y, quantiles, y_train=y_train)
+    rows = [(name, np.nan, value) for name, value in scores.items()]
+    rows += [("calibration", *pair) for pair in zip(taus, below, strict=True) if pair[1] >= 0]
+    return pd.DataFrame(rows, columns=["metric", "tau", "value"])
