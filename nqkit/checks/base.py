@@ -169,7 +169,9 @@ class Check:
                     "branches, so clamp the argument, or use torch's own activation.",
                     *show_inputs(case),
                 )
-            if difference(got, expected):
+            # Rounding errors scale with the largest terms of a sum, not with what is left of them.
+            size = expected.abs().max().clamp(min=1)
+            if difference(got / size, expected / size):
                 raise self._failure(
                     f"the values are right, but the gradient in `{name}` is not. "
                     "Is part of the result detached?",

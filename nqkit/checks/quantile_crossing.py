@@ -9,14 +9,10 @@ from torch.nn import functional as F
 
 from nqkit import quantiles
 from nqkit.checks.base import Check
-from nqkit.checks.values import Case, Function
+from nqkit.checks.values import Case, Function, random_tensor
 from nqkit.quantiles.losses import rho
 
 __all__ = ["check_loss", "nq_head", "risk_slope", "softplus_head"]
-
-
-def _random(*shape: int, seed: int) -> Tensor:
-    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
 
 
 def _uniform_cdf(q: float) -> float:
@@ -66,7 +62,11 @@ def _loss_cases() -> Iterator[Case]:
     yield {"f": f, "y": tensor([3.0, 1.0, -0.5]), "levels": tensor([0.2, 0.9])}
     for rows in (3, 7):
         levels = tensor([0.1, 0.35, 0.8])
-        yield {"f": _random(rows, 3, seed=rows), "y": _random(rows, seed=0), "levels": levels}
+        yield {
+            "f": random_tensor(rows, 3, seed=rows),
+            "y": random_tensor(rows, seed=0),
+            "levels": levels,
+        }
 
 
 check_loss = Check(
@@ -115,7 +115,7 @@ def _head_cases() -> Iterator[Case]:
     yield {"v": tensor([[2.0], [0.0]]), "g": tensor([[0.0, 1.0, -1.0], [1.0, 0.0, 3.0]])}
     yield {"v": tensor([[1.5]]), "g": tensor([[0.7]])}
     yield {"v": torch.zeros(1, 2, 1), "g": tensor([[[0.0, 1.0, 2.0], [3.0, 0.0, 1.0]]])}
-    yield {"v": _random(2, 4, 1, seed=1), "g": _random(2, 4, 5, seed=2)}
+    yield {"v": random_tensor(2, 4, 1, seed=1), "g": random_tensor(2, 4, 5, seed=2)}
     yield {"v": tensor([[0.5]]), "g": tensor([[-120.0, 120.0, -120.0, 1.0]])}
 
 
@@ -176,8 +176,8 @@ nq_head = Check(
 def _softplus_cases() -> Iterator[Case]:
     yield {"h": torch.tensor([[2.0, 1.0, -1.0]])}
     yield {"h": torch.tensor([[-3.0, 0.0, 0.0], [1.0, -5.0, 4.0]])}
-    yield {"h": _random(6, 4, seed=3)}
-    yield {"h": _random(2, 3, 5, seed=4)}
+    yield {"h": random_tensor(6, 4, seed=3)}
+    yield {"h": random_tensor(2, 3, 5, seed=4)}
     yield {"h": torch.tensor([[0.0, 120.0, -120.0]])}
 
 

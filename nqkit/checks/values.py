@@ -16,6 +16,10 @@ def is_array(value: Any) -> bool:
     return isinstance(value, torch.Tensor | np.ndarray)
 
 
+def random_tensor(*shape: int, seed: int) -> torch.Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(seed))
+
+
 def _numbers(value: Any) -> np.ndarray:
     return np.asarray(value.detach().cpu() if torch.is_tensor(value) else value, dtype=np.float64)
 
@@ -34,9 +38,10 @@ def difference(got: Any, expected: Any) -> str | None:
         return f"the result must be numbers, not {type(got).__name__}."
     if ours.shape != theirs.shape:
         return f"the result has shape {ours.shape}, but should have shape {theirs.shape}."
+    rounding = 1e-5 if torch.is_tensor(expected) else 1e-6  # Tensors are in float32.
     return (
         None
-        if np.allclose(ours, theirs, rtol=1e-5, atol=1e-6, equal_nan=True)
+        if np.allclose(ours, theirs, rtol=1e-5, atol=rounding, equal_nan=True)
         else "the result is wrong."
     )
 

@@ -10,6 +10,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
+from nqkit.classroom.locate import EXERCISES, LECTURES, SOLUTIONS
 from nqkit.classroom.sources import read_source, student_copy, worked_copy
 from nqkit.errors import UserError
 from nqkit.files import write_atomically
@@ -30,9 +31,7 @@ class Target:
 def targets(root: Path, names: Sequence[str] = ()) -> Iterator[Target]:
     """The notebooks of all sources, or of those named, as in ``01`` or ``lectures/01``."""
     sources = [
-        file
-        for kind in ("lectures", "exercises")
-        for file in sorted((root / kind).glob("src/*.py"))
+        file for kind in (LECTURES, EXERCISES) for file in sorted((root / kind).glob("src/*.py"))
     ]
 
     def matches(file: Path, name: str) -> bool:
@@ -47,13 +46,11 @@ def targets(root: Path, names: Sequence[str] = ()) -> Iterator[Target]:
         if names and not any(matches(file, name) for name in names):
             continue
         source = read_source(file)
-        if file.parts[-3] == "lectures":
-            yield Target(f"lectures/{file.stem}.ipynb", worked_copy(source), executed=True)
+        if file.parts[-3] == LECTURES:
+            yield Target(f"{LECTURES}/{file.stem}.ipynb", worked_copy(source), executed=True)
         else:
-            yield Target(
-                f"exercises/solutions/{file.stem}.ipynb", worked_copy(source), executed=True
-            )
-            yield Target(f"exercises/{file.stem}.ipynb", student_copy(source), executed=False)
+            yield Target(f"{SOLUTIONS}/{file.stem}.ipynb", worked_copy(source), executed=True)
+            yield Target(f"{EXERCISES}/{file.stem}.ipynb", student_copy(source), executed=False)
 
 
 def build(root: Path, target: Target) -> None:
@@ -102,7 +99,7 @@ def drift(root: Path, names: Sequence[str] = ()) -> list[str]:
     wanted = list(targets(root, names))
     problems = [f"{target.name} {why}" for target in wanted if (why := _mismatch(root, target))]
     if not names:
-        folders = ("lectures", "exercises", "exercises/solutions")
+        folders = (LECTURES, EXERCISES, SOLUTIONS)
         stored = {f"{f}/{file.name}" for f in folders for file in (root / f).glob("*.ipynb")}
         problems += [f"{name} has no source" for name in sorted(stored - {t.name for t in wanted})]
     return problems

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nqkit.classroom.locate import course_root
+from nqkit.classroom.locate import EXERCISES, LECTURES, SOLUTIONS, course_root
 from nqkit.errors import UserError
 from nqkit.files import write_atomically
 
@@ -28,7 +28,7 @@ def copy_course(target: Path, *, solutions: bool = False) -> Delivery:
     root = course_root()
     if target.resolve() == root:
         raise UserError(f"{target} holds the originals. Name another folder, such as my-course.")
-    folders = ["lectures", "exercises", *(["exercises/solutions"] if solutions else [])]
+    folders = [LECTURES, EXERCISES, *([SOLUTIONS] if solutions else [])]
     names = [f"{f}/{file.name}" for f in folders for file in sorted((root / f).glob("*.ipynb"))]
     if not names:
         raise UserError(f"There are no notebooks in {root}. Run `nqkit build`.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from nqkit.classroom.locate import course_root
+from nqkit.classroom.locate import LECTURES, course_root
 
 REINSTALL = "In the clone, run `uv sync` or `pip install .` again."
 
@@ -87,7 +87,7 @@ def _widgets() -> Finding:
 
 def _notebooks() -> Finding:
     root = course_root()
-    count = len(list(root.glob("lectures/*.ipynb")))
+    count = len(list(root.glob(f"{LECTURES}/*.ipynb")))
     return Finding(f"{count} lectures in {root}", "" if count else REINSTALL)
 
 

@@ -6,6 +6,8 @@ from nqkit.errors import UserError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
+LECTURES, EXERCISES, SOLUTIONS = "lectures", "exercises", "exercises/solutions"
+
 
 def course_root() -> Path:
     """The folder that holds ``lectures`` and ``exercises``.
@@ -13,7 +15,7 @@ def course_root() -> Path:
     That is the checkout if nqkit runs from one, else the copy inside the installed wheel.
     """
     checkout, packaged = _PACKAGE.parent, _PACKAGE / "notebooks"
-    if (checkout / "pyproject.toml").is_file() and (checkout / "lectures").is_dir():
+    if (checkout / "pyproject.toml").is_file() and (checkout / LECTURES).is_dir():
         return checkout
     if packaged.is_dir():
         return packaged
@@ -23,6 +25,6 @@ def course_root() -> Path:
 def source_root() -> Path:
     """The checkout whose notebooks to build: the one around the working folder, or nqkit's own."""
     for folder in (Path.cwd(), *Path.cwd().parents, _PACKAGE.parent):
-        if (folder / "lectures" / "src").is_dir():
+        if (folder / LECTURES / "src").is_dir():
             return folder
     raise UserError("There are no notebook sources here. Run this inside a clone of nqkit.")
