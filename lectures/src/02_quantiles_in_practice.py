@@ -230,6 +230,20 @@ errors.join(faults).rename(lambda method: plots.look(method).label).round(3)
 # - **NC-QR-DQN sometimes collapses.** If its range $a$ starts negative, ReLU passes no gradient and
 #   all 19 curves stay one. Its mean error mixes good runs with ruined ones.
 #
+# The talk prints no tables for the other two models or for 2,048 rows. Here are our errors, over 20
+# replications where they are new. At 512 rows DQR wins on three models of six. More rows help both.
+
+# %%
+everywhere = study.query("protocol == 'slides' and metric == 'mean_L1' and method in ['nq', 'dqr']")
+by_size = everywhere.pivot(index="dataset", columns=["n", "method"], values="mean").sort_index(
+    axis=1
+)
+assert (by_size[2048] < by_size[512]).all(axis=None) and (
+    by_size[512].dqr < by_size[512].nq
+).sum() == 3
+by_size.round(3)
+
+# %% [markdown]
 # One choice can matter more than the head. The slides describe early stopping, which we take to keep
 # the *best* weights. The authors' public code keeps the *last*, as we did in section 1.
 
