@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_random_state
 from torch import nn
 
@@ -14,6 +15,18 @@ from nqkit.errors import UserError
 MIN_ROWS = 10
 # A validation loss this many times that of the untrained network counts as divergence.
 _BLOW_UP = 100
+
+
+def refuse_text(X: object) -> None:
+    """Name a DataFrame's column of text, where scikit-learn would quote only one of its values."""
+    for name, column in X.items() if isinstance(X, pd.DataFrame) else []:
+        if not pd.api.types.is_numeric_dtype(column):
+            try:
+                np.asarray(column, dtype=np.float64)
+            except ValueError:
+                raise UserError(
+                    f"Column {name!r} of X holds text. Make it numbers, as with pd.get_dummies."
+                ) from None
 
 
 def draw_seed(random_state: int | np.random.RandomState | None) -> int:

@@ -29,6 +29,14 @@ CATALOGUE = {
         "NQRegressor beside linear quantile regression and boosting, on eight real tables",
         "145 splits and a 9 MB download; about an hour on two cores",
     ),
+    "survival-simulation": Entry(
+        "Censored networks and baselines on nine designs with known quantiles",
+        "6,075 networks; many hours on two cores, meant for a GPU",
+    ),
+    "survival-cohorts": Entry(
+        "Four backbones, two losses and the baselines on five cohorts, beside the published scores",
+        "1,125 networks and a 1 MB download; about an hour on two cores",
+    ),
 }
 
 

@@ -3,10 +3,11 @@
 import hashlib
 import importlib.util
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from nqkit.core.validation import check_choice
 from nqkit.errors import UserError
 
 
@@ -36,6 +37,26 @@ def method_name(method: str | Callable[..., Any]) -> str:
     if not inspect.isfunction(method) or not method.__name__.isidentifier():
         raise UserError("A method of your own needs a name: define it with `def`.")
     return method.__name__
+
+
+def load_methods(methods: Sequence[Any]) -> tuple[Any, ...]:
+    """Replace each ``"FILE.py:FUNCTION"`` by its function."""
+    return tuple(load_function(m) if isinstance(m, str) and ":" in m else m for m in methods)
+
+
+def check_methods(methods: Sequence[Any], known: Sequence[str]) -> None:
+    """Require known names, or functions whose names clash with nothing."""
+    own = [method_name(method) for method in methods if callable(method)]
+    if len({*own, *known}) < len(own) + len(known):
+        raise UserError(f"Each method of your own needs a name of its own; got {own}.")
+    for method in methods:
+        if not callable(method):
+            check_choice("method", method, (*known, "FILE.py:FUNCTION"))
+
+
+def find_method(methods: Sequence[Any], name: str) -> Any:
+    """The method that a cell names."""
+    return next(method for method in methods if method_name(method) == name)
 
 
 def describe_function(function: Callable[..., Any]) -> str:

@@ -5,10 +5,9 @@ from itertools import product
 
 import pandas as pd
 
-from nqkit.core.validation import check_choice, check_count
-from nqkit.errors import UserError
+from nqkit.core.validation import check_count
 from nqkit.experiments.experiment import Cell, Experiment
-from nqkit.experiments.own_code import load_function, method_name
+from nqkit.experiments.own_code import check_methods, find_method, load_methods, method_name
 from nqkit.experiments.settings import Settings
 from nqkit.quantiles.simulations import STUDY_MODELS, simulation
 from nqkit.quantiles.study import (
@@ -43,20 +42,14 @@ class TableSettings(Settings):
     test_size: int
 
     def __post_init__(self) -> None:
-        methods = [load_function(m) if isinstance(m, str) and ":" in m else m for m in self.methods]
-        object.__setattr__(self, "methods", tuple(methods))
+        object.__setattr__(self, "methods", load_methods(self.methods))
         super().__post_init__()
         self.require("datasets", STUDY_MODELS)
         self.require("protocols", PROTOCOLS)
         check_count("test_size", self.test_size)
         for n in self.sizes:
             check_count("sizes", n, minimum=4)
-        own = [method_name(method) for method in methods if callable(method)]
-        if len({*own, *METHODS}) < len(own) + len(METHODS):
-            raise UserError(f"Each head of your own needs a name of its own; got {own}.")
-        for method in methods:
-            if not callable(method):
-                check_choice("method", method, (*METHODS, "FILE.py:FUNCTION"))
+        check_methods(self.methods, METHODS)
 
 
 def cells(settings: TableSettings) -> list[Cell]:
@@ -74,7 +67,7 @@ def cells(settings: TableSettings) -> list[Cell]:
 def run_cell(settings: TableSettings, cell: Cell, device: str) -> pd.DataFrame:
     """Fit one method to a batch of samples, and measure it on fresh points."""
     name, n, model = cell["method"], cell["n"], simulation(cell["dataset"])
-    method = next(each for each in settings.methods if method_name(each) == name)
+    method = find_method(settings.methods, name)
     seeds = [settings.seed_of(r) for r in range(*cell["replications"])]
     samples = [draw_replication(model, n, seed=seed) for seed in seeds]
     training = protocol_settings(cell["protocol"], n, method)

@@ -1,5 +1,7 @@
 """Quantile curves over one covariate."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -62,7 +64,12 @@ def quantile_curves(
 
 
 def curves_legend(
-    ax: Axes, levels: ArrayLike, *, truth: bool = True, crossing: bool = False
+    ax: Axes,
+    levels: ArrayLike,
+    *,
+    truth: bool = True,
+    crossing: bool = False,
+    loc: Any = "upper left",
 ) -> None:
     """Explain ``quantile_curves``: the levels (of many, the outer two), truth and shading."""
     descending = np.asarray(levels)[::-1]
@@ -75,4 +82,4 @@ def curves_legend(
         handles.append(Line2D([], [], label="truth", **TRUTH))
     if crossing:
         handles.append(Patch(color=ALARM, alpha=_SHADE, linewidth=0, label="crossing"))
-    ax.legend(handles=handles, loc="upper left", frameon=True, edgecolor="none", labelspacing=0.3)
+    ax.legend(handles=handles, loc=loc, frameon=True, edgecolor="none", labelspacing=0.3)

@@ -1,21 +1,25 @@
 """Diagrams of architectures."""
 
+from collections.abc import Mapping
+from itertools import pairwise
+
 from matplotlib.figure import Figure
 
 from nqkit.plots.style import WIDTH, look, styled
 
+_LEARNED, _FIXED = look("nq").color, "0.35"
+
 
 def nq_architecture() -> Figure:
     """The two towers of NQ-Net and the head that joins them."""
-    learned, fixed = look("nq").color, "0.35"
     boxes = {
         "x": (0.3, 1.0, "$x$", None),
-        "mean": (1.9, 1.7, "mean net", learned),
-        "gaps": (1.9, 0.3, "gaps net", learned),
-        "positive": (4.15, 0.3, "make positive\nELU + 1", fixed),
-        "sum": (6.05, 0.3, "running\nsum", fixed),
-        "centre": (7.65, 0.3, "subtract\nthe mean", fixed),
-        "add": (7.65, 1.7, "add", fixed),
+        "mean": (1.9, 1.7, "mean net", _LEARNED),
+        "gaps": (1.9, 0.3, "gaps net", _LEARNED),
+        "positive": (4.15, 0.3, "make positive\nELU + 1", _FIXED),
+        "sum": (6.05, 0.3, "running\nsum", _FIXED),
+        "centre": (7.65, 0.3, "subtract\nthe mean", _FIXED),
+        "add": (7.65, 1.7, "add", _FIXED),
         "f": (9.4, 1.7, r"$f_1 \leq \dots \leq f_K$", None),
     }
     arrows = [
@@ -28,6 +32,41 @@ def nq_architecture() -> Figure:
         ("centre", "add", ""),
         ("add", "f", ""),
     ]
+    return _diagram(
+        boxes,
+        arrows,
+        [
+            (1.9, -0.5, "learned", _LEARNED),
+            (5.9, -0.5, "the head: fixed arithmetic, no weights", _FIXED),
+        ],
+    )
+
+
+def cnq_architecture() -> Figure:
+    """The backbones of a censored network, and the head that they share."""
+    boxes = {
+        "x": (0.2, 1.0, "$x$", None),
+        "tokens": (1.75, 1.7, "a token per feature,\nplus its position", _LEARNED),
+        "encoder": (4.15, 1.7, "attention, then\nan MLP or a KAN", _LEARNED),
+        "flatten": (6.15, 1.7, "flatten,\nread out", _LEARNED),
+        "layers": (4.15, 0.3, "ReLU layers or KAN layers", _LEARNED),
+        "Z": (7.1, 0.85, "$Z$", None),
+        "head": (8.3, 0.85, "base, plus\nsoftplus\ngaps", _LEARNED),
+        "f": (9.85, 0.85, r"$\log Q_\tau$", None),
+    }
+    paths = [["x", "tokens", "encoder", "flatten", "Z", "head", "f"], ["x", "layers", "Z"]]
+    notes = [
+        (4.15, 2.3, "Trans-CNQ, TransKAN-CNQ", "black"),
+        (4.15, -0.3, "MLP-CNQ, KAN-CNQ", "black"),
+    ]
+    return _diagram(boxes, [(*pair, "") for path in paths for pair in pairwise(path)], notes)
+
+
+def _diagram(
+    boxes: Mapping[str, tuple[float, float, str, str | None]],
+    arrows: list[tuple[str, str, str]],
+    notes: list[tuple[float, float, str, str]],
+) -> Figure:
     with styled():
         figure = Figure(figsize=(WIDTH, 2.4))
         ax = figure.subplots()
@@ -35,15 +74,15 @@ def nq_architecture() -> Figure:
         ax.set_axis_off()
         patches = {}
         for name, (x, y, text, colour) in boxes.items():
-            fill = "#dcecf7" if colour == learned else "white"
+            fill = "#dcecf7" if colour == _LEARNED else "white"
             box = {"boxstyle": "round,pad=0.5", "fc": fill, "ec": colour or "none"}
             label = ax.text(x, y, text, ha="center", va="center", size=11.5, bbox=box)
             patches[name] = label.get_bbox_patch()
         for start, end, text in arrows:
             (x0, y0), (x1, y1) = boxes[start][:2], boxes[end][:2]
-            style = {"arrowstyle": "-|>", "color": fixed, "patchA": patches[start]}
+            style = {"arrowstyle": "-|>", "color": _FIXED, "patchA": patches[start]}
             ax.annotate("", (x1, y1), (x0, y0), arrowprops=style | {"patchB": patches[end]})
             ax.text((x0 + x1) / 2 - 0.05, y0 + 0.1, text, ha="center", size=11.5)
-        ax.text(1.9, -0.5, "learned", ha="center", color=learned)
-        ax.text(5.9, -0.5, "the head: fixed arithmetic, no weights", ha="center", color=fixed)
+        for x, y, text, colour in notes:
+            ax.text(x, y, text, ha="center", color=colour)
     return figure

@@ -52,6 +52,21 @@ _METHODS = {
     "dqrp-redraw": Look("DQRP, levels redrawn", "#999999", "x"),
     "linear": Look("Linear", "#8C6D31", "<"),
     "boosting": Look("Boosting", "#6A3D9A", ">"),
+    "naive": Look("Censoring ignored", "#333333", "x"),
+    "truth": Look("True quantiles", "black", "|"),
+    "cox": Look("Cox", "#009E73", "X"),
+    "weibull-aft": Look("Weibull AFT", "#CC79A7", "v"),
+    "lognormal-aft": Look("Log-normal AFT", "#6A3D9A", "h"),
+    "km": Look("No covariates", "#555555", "P"),
+    # For censored networks the marker gives the backbone, and the colour the loss.
+    "mlp": Look("MLP-CNQ", "#0072B2", "o"),
+    "transformer": Look("Trans-CNQ", "#0072B2", "s"),
+    "kan": Look("KAN-CNQ", "#0072B2", "^"),
+    "transkan": Look("TransKAN-CNQ", "#0072B2", "D"),
+}
+_METHODS |= {
+    f"{name}-plain": Look(f"{_METHODS[name].label}, slides' loss", "#D55E00", _METHODS[name].marker)
+    for name in ("mlp", "transformer", "kan", "transkan", "linear", "km")
 }
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
 from nqkit.core import Training
-from nqkit.core.estimators import MIN_ROWS, draw_seed, fit_or_raise, hold_out
+from nqkit.core.estimators import MIN_ROWS, draw_seed, fit_or_raise, hold_out, refuse_text
 from nqkit.core.scaling import Scaling
 from nqkit.core.validation import Array, check_count, check_fraction, check_levels, check_outcomes
 from nqkit.errors import UserError
@@ -158,6 +158,7 @@ class NQRegressor(RegressorMixin, BaseEstimator):
         return hasattr(self, "network_")
 
     def _check_rows(self, X: ArrayLike, y: ArrayLike, **options: Any) -> tuple[Array, Array]:
+        refuse_text(X)
         rows, outcomes = validate_data(self, X, y, dtype=np.float64, y_numeric=True, **options)
         # scikit-learn looks for NaN before it converts text and None to numbers.
         return rows, check_outcomes(outcomes, len(rows))

@@ -58,6 +58,9 @@ class FeatureTransformer(nn.Module):
     ) -> None:
         super().__init__()
         self.embed, self.norm = nn.Linear(1, width), nn.LayerNorm(width)
+        # With torch's small start the network is nearly linear in x. An effect with no linear
+        # trend, such as a V, then gives no gradient, and training never leaves the constants.
+        self.embed.weight.data *= 4
         self.register_buffer("positions", sinusoidal_positions(inputs, width))
         self.layers = nn.Sequential(
             *(EncoderLayer(width, feed_forward(), dropout) for _ in range(depth))

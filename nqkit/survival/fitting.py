@@ -71,13 +71,14 @@ def training_loss(levels: ArrayLike) -> Loss:
 
     Outputs above the horizon are squeezed toward it. The minimiser stays min(Q, u), but
     overshooting now costs little, and so fits reach the horizon instead of stopping short of it.
-    A hard cap would leave them no gradient to come back by.
+    A hard cap would leave them no gradient to come back by. Validation needs none, and uses the
+    hard cap: otherwise early stopping would reward a mere fall in the overshoot.
     """
     placed = levels_like(levels)
 
     def loss(model: Loss, x: Tensor, log_time: Tensor, w: Tensor, log_horizon: Tensor) -> Tensor:
-        f = model(x)
-        squeezed = f - (1 - SLOPE_BEYOND) * torch.relu(f - log_horizon[..., None])
+        f, slope = model(x), SLOPE_BEYOND if torch.is_grad_enabled() else 0
+        squeezed = f - (1 - slope) * torch.relu(f - log_horizon[..., None])
         return weighted_check_loss(squeezed, log_time, w, placed(x))
 
     return loss

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nqkit.core.estimators import MIN_ROWS, draw_seed, fit_or_raise, hold_out
+from nqkit.core.estimators import MIN_ROWS, draw_seed, fit_or_raise, hold_out, refuse_text
 from nqkit.core.validation import Array, check_count, check_fraction, check_levels
 from nqkit.errors import UserError
 from nqkit.quantiles import DEFAULT_LEVELS
@@ -113,6 +113,7 @@ class CNQRegressor(BaseEstimator):
         self.__dict__.pop("network_", None)
         levels = check_levels(self.levels)
         check_fraction("validation_fraction", self.validation_fraction)
+        refuse_text(X)
         rows = validate_data(self, X, dtype=np.float64, ensure_min_samples=MIN_ROWS)
         time, event = check_survival(y, len(rows))
         check_some_event(event)
@@ -183,10 +184,11 @@ class CNQRegressor(BaseEstimator):
                 f"strata must be a column of X: a position from 0 to {rows.shape[1] - 1}, "
                 f"or a name in a DataFrame; got {self.strata!r}."
             )
-        if (count := len(np.unique(rows[:, int(column)]))) > len(rows) / MIN_ROWS:
+        # One tiny stratum would pull everyone's horizon in.
+        if (least := np.unique(rows[:, int(column)], return_counts=True)[1].min()) < MIN_ROWS:
             raise UserError(
-                f"The strata column has {count} values in {len(rows)} rows. "
-                "Group it into a few classes."
+                f"A stratum has only {least} row(s), and needs {MIN_ROWS}. "
+                "Group the strata column into a few large classes."
             )
         return int(column)
 
@@ -208,6 +210,12 @@ class CNQRegressor(BaseEstimator):
             raise UserError(f"horizon must be 'auto', a time or None; got {self.horizon!r}.")
         u: Any = self._censoring.default_horizon if self.horizon == "auto" else self.horizon
         capped, weights = self._censoring.weigh(time, event, u, self._strata(rows))
+        if not (event & (time <= u)).any():
+            warnings.warn(
+                f"No event comes before the horizon, {u:g}, so every quantile is beyond it. The "
+                f"first is at {time[event].min():g}. Is the horizon in the units of time?",
+                stacklevel=3,
+            )
         return float(u), capped, weights
 
     def _recipe(self) -> Recipe:

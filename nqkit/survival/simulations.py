@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import stats
 
 from nqkit.core.validation import Array, check_choice, check_count, check_levels, check_table
-
-Seed = int | np.random.Generator
+from nqkit.quantiles.simulations import Seed
 
 
 @dataclass(frozen=True)

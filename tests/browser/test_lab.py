@@ -51,6 +51,8 @@ def test_run_all_then_a_slider_changes_the_pixels(page):
         "01_quantile_crossing.ipynb": 2,
         "02_quantiles_in_practice.ipynb": 1,
         "03_error_and_rates.ipynb": 1,
+        "05_censoring.ipynb": 1,
+        "06_censored_networks.ipynb": 1,
     }
     for lecture, count in lectures.items():
         widgets = run_all(page, lecture)

@@ -127,7 +127,9 @@ def test_a_stored_run_is_complete_and_its_settings_still_open(file):
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_a_report_keeps_text_as_text(name):
-    summary = experiments.stored(name).query("method == 'nq'").assign(method="<script>")
+    summary = (
+        experiments.stored(name).query("method in ['nq', 'kan-plain']").assign(method="<script>")
+    )
     page = render_report({"experiment": name, "settings": {"methods": ["<script>"]}}, summary)
     assert "<script>" not in page
     assert page.count("&lt;script&gt;") > 1

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from nqkit import CNQRegressor, survival
+from nqkit import CNQRegressor, NQRegressor, survival
 from nqkit.survival.networks import BACKBONES
 
 LEVELS = survival.PAPER_LEVELS
@@ -151,7 +151,7 @@ def test_a_bad_outcome_names_its_cause(y, words):
         ({"horizon": -1}, "positive"),
         ({"horizon": 100}, "beyond the end of follow-up"),
         ({"strata": "site"}, "a column of X"),
-        ({"strata": 0}, "200 values in 200 rows"),
+        ({"strata": 0}, "only 1 row"),
         ({"dropout": 1}, "dropout"),
         ({"levels": (0.5, 0.1)}, "increasing"),
         ({"learning_rate": 1e6}, "Lower learning_rate"),
@@ -187,7 +187,16 @@ def test_units_do_not_matter_and_the_global_random_state_stays():
 
 
 def test_a_horizon_before_every_event_flags_everything():
-    assert brief(horizon=TIME.min() / 2).fit(X, Y).beyond_horizon(X).all()
+    with pytest.warns(UserWarning, match="in the units of time"):
+        assert brief(horizon=TIME.min() / 2).fit(X, Y).beyond_horizon(X).all()
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+@pytest.mark.parametrize(("model", "y"), [(CNQRegressor(), Y), (NQRegressor(), TIME)])
+def test_a_column_of_text_is_named(model, y, dtype):
+    table = pd.DataFrame({"x": X[:, 0], "therapy": pd.Series(["no", "yes"] * 100, dtype=dtype)})
+    with pytest.raises(ValueError, match="Column 'therapy' of X holds text"):
+        model.fit(table, y)
 
 
 def test_model_selection_and_pipelines():

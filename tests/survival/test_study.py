@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from sklearn.linear_model import QuantileRegressor
 
 from nqkit import survival
 from nqkit.survival.baselines import fit_lifelines
+from nqkit.survival.fitting import RECIPES
 from nqkit.survival.study import Rows, Split
 
 LEVELS = np.array(survival.PAPER_LEVELS)
@@ -88,6 +91,22 @@ def test_an_aft_model_finds_the_quantiles_of_its_own_law(name):
     T = np.exp(0.5 * X[:, 0]) * law.rvs(4000, random_state=rng)
     [predict] = survival.fit_method(name, whole(X, np.c_[np.minimum(T, C), T <= C]))
     np.testing.assert_allclose(predict(np.array([[1.0, 1]]))[0], np.e**0.5 * law.ppf(LEVELS), 0.06)
+
+
+@pytest.mark.parametrize("backbone", ["transformer-plain", "transkan-plain"])
+def test_a_transformer_finds_an_effect_with_no_linear_trend(backbone, monkeypatch):
+    recipe = RECIPES[name := backbone.removesuffix("-plain")]
+    brief = replace(recipe, training=replace(recipe.training, max_epochs=12))
+    monkeypatch.setitem(RECIPES, name, brief)
+    design = survival.simulation("gamma-75")
+    splits = [
+        survival.draw_split(design, 1500, seed=seed, test_size=500) for seed in (100_000, 100_002)
+    ]
+    for split, predict in zip(splits, survival.fit_method(backbone, splits), strict=True):
+        score = survival.paper_score(
+            split.test.y, predict(split.test.X), LEVELS, y_train=split.train.y
+        )
+        assert score < 0.3  # Constants score 0.41.
 
 
 def test_a_convergence_warning_is_a_failure(monkeypatch):

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from nqkit import widgets
+from nqkit.widgets._km_weighting import hand_over
 
 
 def positions(control):
@@ -117,3 +118,33 @@ def test_the_error_tradeoff_widget_shows_what_lecture_03_says():
     # A bin's median has variance pi s^2 J / 2N, and costs half the density times that.
     assert large["stochastic"] == pytest.approx(np.sqrt(np.pi / 32) * 0.5 * 64 / 4096, rel=0.15)
     assert small["best_bins"] < large["best_bins"] < numbers(widget, beta=0.5)["best_bins"]
+
+
+def test_the_km_widget_shows_what_lecture_05_says():
+    widget, median = widgets.km_weighting(), 5 * np.sqrt(np.log(2))
+    light, heavy = (numbers(widget, rate=rate) for rate in (0.05, 0.4))
+    assert [light["weighted"], heavy["weighted"]] == pytest.approx([median] * 2, rel=0.08)
+    assert heavy["naive"] < median / 2
+    assert heavy["effective_size"] < 1000
+    assert numbers(widget, cap=2)["weighted"] < 0.8 * median
+    early = numbers(widget, rate=0.15, cap=np.inf, end=4)
+    assert early["weighted"] < 0.7 * median
+    assert early["mean_weight"] == pytest.approx(1 - np.exp(-0.64), abs=0.02)
+    assert numbers(widget, horizon=True)["mean_weight"] == pytest.approx(1)
+    assert "beyond 4" in widget.status.value
+    assert numbers(widget, end=5)["weighted"] == pytest.approx(median, rel=0.05)
+
+
+def test_handing_weight_over_ends_at_the_weights_by_hand():
+    held = hand_over(np.array([1, 0, 1, 0, 1], dtype=bool))
+    assert held.diagonal() == pytest.approx([1, 1, 4 / 3, 4 / 3, 8 / 3])
+
+
+def test_the_patient_widget_shows_what_lecture_06_says():
+    widget = widgets.patient_quantiles()
+    five, one = numbers(widget), numbers(widget, nodes=1)
+    assert five["median"] < one["median"]
+    assert five["beyond"] < one["beyond"]
+    # The whole trial's Kaplan-Meier median is 4.9 years.
+    plain = numbers(widget, loss="mlp-plain")["median"]
+    assert numbers(widget, nodes=20)["median"] + 0.3 < plain < 4.9 < one["median"]
