@@ -117,7 +117,7 @@ kan_edge = Check(
 def _score_cases() -> Iterator[Case]:
     time, w, median = np.exp([0.0, 2.0]), np.array([1.0, 3.0]), np.array([0.5])
     for second in (np.inf, np.exp(3), np.exp(1)):
-        q = np.array([[np.e], [second]])
+        q = np.array([[np.exp(1)], [second]])
         yield {"time": time, "w": w, "q": q, "levels": median, "u": float(time[1])}
     rng = np.random.default_rng(0)
     time, q = rng.exponential(size=9).clip(0, 2), np.sort(rng.exponential(size=(9, 2)) * [1, 3])
