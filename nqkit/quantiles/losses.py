@@ -38,9 +38,14 @@ def check_loss(quantiles: Tensor, y: Tensor, levels: Tensor | Sequence[float]) -
             "check_loss needs quantiles (..., K), y (...) and levels (K,); got shapes "
             f"{tuple(quantiles.shape)}, {tuple(y.shape)} and ({len(levels)},)."
         )
+    return check_terms(quantiles, y, levels).mean()
+
+
+def check_terms(quantiles: Tensor, y: Tensor, levels: Tensor | Sequence[float]) -> Tensor:
+    """The terms that ``check_loss`` averages, of shape (..., K). Shapes are not checked."""
     u = y[..., None] - quantiles
     u = u if u.is_floating_point() else u.double()
-    return rho(u, torch.as_tensor(levels, dtype=u.dtype, device=u.device)).mean()
+    return rho(u, torch.as_tensor(levels, dtype=u.dtype, device=u.device))
 
 
 def dqrp_loss(

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 
-from nqkit.quantiles.losses import rho
+from nqkit.quantiles.losses import check_terms
 
 
 def weighted_check_loss(
@@ -38,7 +37,4 @@ def weighted_check_loss(
             f"(K,); got shapes {tuple(quantiles.shape)}, {tuple(log_time.shape)}, "
             f"{tuple(weights.shape)} and ({len(levels)},)."
         )
-    u = log_time[..., None] - quantiles
-    u = u if u.is_floating_point() else u.double()
-    taus = torch.as_tensor(levels, dtype=u.dtype, device=u.device)
-    return (weights[..., None] * rho(u, taus)).mean()
+    return (weights[..., None] * check_terms(quantiles, log_time, levels)).mean()

@@ -73,12 +73,10 @@ class Censoring:
         capped, known = np.minimum(time, horizon), event | (time >= horizon)
         return capped, self.weights(capped, known, strata)
 
-    def weigh_events(
-        self, time: Array, event: Events, strata: ArrayLike | None = None
-    ) -> tuple[Array, Array]:
+    def weigh_events(self, time: Array, event: Events) -> tuple[Array, Array]:
         """Y and w for the slides' loss. Y stops at the last training event, where G is above 0."""
         capped = np.minimum(time, self.last_event)
-        return capped, self.weights(capped, event, strata)
+        return capped, self.weights(capped, event)
 
     def weights(self, time: Array, known: Events, strata: ArrayLike | None = None) -> Array:
         """1 / G(time-) where the outcome is known, and 0 elsewhere."""
