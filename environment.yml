@@ -9,6 +9,7 @@ dependencies:
   - pytorch-cpu>=2.6  # pytorch-gpu for CUDA
   - click>=8.2
   - filelock>=3.13
+  - gymnasium>=1.2.2
   - h5py>=3.11
   # conda-forge may give JupyterLab 4.6, whose widgets garble figures under ipykernel 7.
   - ipykernel>=6.29,<7

@@ -14,7 +14,17 @@ if TYPE_CHECKING:
 __version__ = version("nqkit")
 __all__ = ["CNQRegressor", "NQRegressor"]
 
-_PACKAGES = ("checks", "core", "data", "experiments", "plots", "quantiles", "survival", "widgets")
+_PACKAGES = (
+    "checks",
+    "core",
+    "data",
+    "experiments",
+    "plots",
+    "quantiles",
+    "rl",
+    "survival",
+    "widgets",
+)
 _HOMES = {"CNQRegressor": "survival", "NQRegressor": "quantiles"}
 
 

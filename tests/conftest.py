@@ -1,4 +1,5 @@
 import socket
+from importlib.util import find_spec
 
 import pytest
 from click.testing import CliRunner
@@ -46,3 +47,9 @@ def needs_data(unavailable):
             unavailable(f"{name} is not here: run `nqkit fetch`, or set NQKIT_DATA")
 
     return require
+
+
+@pytest.fixture
+def needs_atari(unavailable):
+    if not (find_spec("ale_py") and find_spec("minatar")):
+        unavailable("the 'atari' extra is not installed")

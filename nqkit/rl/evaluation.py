@@ -1,0 +1,62 @@
+"""Scoring an agent on whole episodes."""
+
+from contextlib import closing
+
+import numpy as np
+
+from nqkit.core.validation import Array, check_count
+from nqkit.errors import UserError
+from nqkit.rl.agents import Agent
+from nqkit.rl.environments import Episodes, Source, Task
+
+# One seed gives separate streams, so that no episode serves two of these ends.
+TRAINING, SELECTION, TESTING = range(3)
+MOST_COPIES = 32
+
+
+def evaluate(
+    agent: Agent, env: Source, episodes: int = 20, *, seed: int = 0, worst: float | None = None
+) -> Array:
+    """Play greedy episodes, and return each one's score: its plain sum of rewards.
+
+    Whatever the seed, these are not the episodes that ``train`` learned or chose on.
+
+    Parameters
+    ----------
+    agent : Agent
+    env : str or callable
+        A gymnasium id, or a function that makes the environment.
+    episodes, seed : int
+    worst : float, optional
+        Act on the mean of this worst share of the return (CVaR), not on the mean of all.
+
+    Returns
+    -------
+    ndarray of shape (episodes,)
+    """
+    check_count("episodes", episodes)
+    check_count("seed", seed, minimum=0)
+    if not isinstance(agent, Agent):
+        raise UserError(f"evaluate takes a trained agent first; got {type(agent).__name__}.")
+    task = Task(env)
+    ours, theirs = ((s.inputs.shape, s.actions) for s in (agent.spaces, task.spaces))
+    if ours != theirs:
+        raise UserError(
+            f"The agent takes inputs of shape {ours[0]} and has {ours[1]} actions, but "
+            f"{task.name} has {theirs[0]} and {theirs[1]}. Pass the environment it was trained on."
+        )
+    return play(agent, task, episodes, np.random.default_rng([seed, TESTING]), worst)
+
+
+def play(
+    agent: Agent, task: Task, episodes: int, rng: np.random.Generator, worst: float | None = None
+) -> Array:
+    """Score each copy's first episode. The first ones to finish would be the short ones."""
+    scores = np.zeros(episodes)
+    for part in np.split(scores, range(MOST_COPIES, episodes, MOST_COPIES)):
+        limit, playing = agent.recipe.episode_limit, np.ones(len(part), dtype=bool)
+        with closing(Episodes(task, len(part), rng, episode_limit=limit, training=False)) as game:
+            while playing.any():
+                part += playing * game.step(agent.choose(game.observations, worst=worst)).rewards
+                playing &= ~game.ended
+    return scores

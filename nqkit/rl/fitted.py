@@ -1,0 +1,122 @@
+"""Algorithm 1 of the talk: fitted NQ iterations, each a quantile regression on fresh data."""
+
+from collections.abc import Callable
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nqkit import core
+from nqkit.core.device import seeded
+from nqkit.core.validation import check_count
+from nqkit.rl.agents import Agent, MakeAgent, make_agent, pick
+from nqkit.rl.environments import Episodes, Source, Task
+from nqkit.rl.exploration import Explorer
+from nqkit.rl.recipes import Recipe, check_share
+from nqkit.rl.replay import Batch
+
+COPIES = 16
+# Each fit takes the same number of Adam steps, so that a larger N means only more data.
+BATCHES_PER_EPOCH = 16
+
+
+def fitted_iterations(
+    env: Source,
+    agent: str | MakeAgent = "nq",
+    *,
+    iterations: int = 20,
+    samples: int = 2000,
+    quantiles: int = 32,
+    discount: float = 0.9,
+    kappa: float = 0.0,
+    epsilon: float = 0.5,
+    hidden: tuple[int, ...] = (64, 64),
+    learning_rate: float = 0.01,
+    epochs: int = 3,
+    seed: int = 0,
+    device: str | torch.device = "auto",
+) -> list[Agent]:
+    """Run Algorithm 1, and return every iterate: Z^(0), ..., Z^(M).
+
+    This is the algorithm of the theorem, for small problems. The Atari runs use ``train``.
+
+    Parameters
+    ----------
+    env, agent, seed, device
+        As for ``train``. With ``"dqn"`` this is fitted Q-iteration with squared loss.
+    iterations, samples, quantiles : int
+        M, N and K.
+    discount, kappa, hidden
+        As in ``Recipe``. The slides' loss has kappa = 0.
+    epsilon : float
+        The share of random actions while collecting.
+    learning_rate, epochs
+        Each fit starts from the last one and makes this many passes over its sample. The rate
+        falls linearly over the iterations.
+
+    Returns
+    -------
+    list of Agent
+        On the CPU. The last one's ``act`` is the algorithm's output.
+    """
+    check_count("iterations", iterations)
+    check_count("samples", samples)
+    check_count("epochs", epochs)
+    check_count("seed", seed, minimum=0)
+    check_share("epsilon", epsilon)
+    recipe = Recipe(
+        quantiles=quantiles,
+        discount=discount,
+        kappa=kappa,
+        hidden=hidden,
+        learning_rate=learning_rate,
+    )
+    task, rng = Task(env), np.random.default_rng(seed)
+    with seeded(seed):
+        Z = [make_agent(agent, task.spaces, recipe)]
+    with closing(Episodes(task, COPIES, rng)) as game:
+        for m in range(iterations):
+            # 1. Collect N fresh transitions with an exploring version of the greedy policy.
+            s, a, r, discounts, s_next = _collect(game, Z[m], samples, epsilon, rng)
+
+            # 2. Freeze the targets: y_j = r + gamma Z_j(s', a'), with a' greedy in the mean.
+            with torch.no_grad():
+                ahead = Z[m](s_next)
+                y = Z[m].targets(r, discounts, pick(ahead, Z[m].values(ahead).argmax(dim=-1)))
+
+            # 3. Regress: fit every level of Z(s, a) to every target.
+            training = core.Training(
+                learning_rate=learning_rate * (1 - m / iterations),
+                batch_size=-(-samples // BATCHES_PER_EPOCH),
+                max_epochs=epochs,
+            )
+            rows = core.Replication((s, a, y), seed=int(rng.integers(2**31)))
+            Z.append(_regress(Z[m], rows, training, device))
+    return Z
+
+
+def _collect(
+    game: Episodes, agent: Agent, samples: int, epsilon: float, rng: np.random.Generator
+) -> Batch:
+    """Whole stretches of play, so the rows depend on each other, as the theorem allows."""
+    explorer, parts, count = Explorer(COPIES, 1, rng), [], 0
+    while count < samples:
+        before = game.observations
+        step = game.step(explorer.act(agent, before, epsilon))
+        discounts = np.float32(agent.recipe.discount) * ~step.terminated
+        row = before, step.actions, np.float32(step.rewards), discounts, step.next_observations
+        parts.append([np.asarray(column)[step.real] for column in row])
+        count += step.real.sum()
+    columns = (np.concatenate(column)[:samples] for column in zip(*parts, strict=True))
+    return Batch(*map(torch.from_numpy, columns))
+
+
+def _regress(
+    start: Agent, rows: core.Replication, training: core.Training, device: str | torch.device
+) -> Any:
+    def loss(network: Callable[[Tensor], Tensor], s: Tensor, a: Tensor, y: Tensor) -> Tensor:
+        return start.loss(pick(network(s), a), y)
+
+    return core.train(lambda: start, loss, rows, training, device=device)[0].model

@@ -1,0 +1,76 @@
+"""The distributional Bellman target, and the loss that fits quantiles to it."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from nqkit.core.validation import check_count, check_positive
+
+
+def midpoint_levels(
+    count: int, *, dtype: torch.dtype | None = None, device: torch.device | None = None
+) -> Tensor:
+    r"""The K = ``count`` levels :math:`\tau_k = (2k - 1) / (2K)`, one for each 1 / K of mass."""
+    check_count("count", count)
+    return (torch.arange(count, dtype=dtype, device=device) + 0.5) / count
+
+
+def bellman_targets(rewards: Tensor, discounts: Tensor, next_quantiles: Tensor) -> Tensor:
+    r"""Shrink the next return and shift it by the reward: :math:`y_j = r + \gamma Z_j(s', a')`.
+
+    Parameters
+    ----------
+    rewards : Tensor of shape (...)
+    discounts : Tensor of shape (...)
+        gamma, or 0 where the episode terminated. A time limit is no termination.
+    next_quantiles : Tensor of shape (..., J)
+        The quantiles of the greedy action in the next state.
+
+    Returns
+    -------
+    Tensor of shape (..., J)
+    """
+    if not rewards.shape == discounts.shape == next_quantiles.shape[:-1]:
+        raise ValueError(
+            "bellman_targets needs rewards (B,), discounts (B,) and next_quantiles (B, J); got "
+            f"shapes {tuple(rewards.shape)}, {tuple(discounts.shape)} and "
+            f"{tuple(next_quantiles.shape)}."
+        )
+    return rewards[..., None] + discounts[..., None] * next_quantiles
+
+
+def quantile_td_loss(quantiles: Tensor, targets: Tensor, kappa: float) -> Tensor:
+    r"""The loss of every level against every target, with :math:`u_{kj} = y_j - Z_k`.
+
+    .. math:: \frac{1}{B} \sum_i \sum_k \frac{1}{J} \sum_j
+              |\tau_k - 1\{u_{kj} < 0\}| \, \frac{H_\kappa(u_{kj})}{\kappa}
+
+    Huber's H is :math:`u^2 / 2` up to kappa and linear beyond. At kappa = 0 the fraction is
+    :math:`|u|`, and this is the check loss. Only then are the minimisers quantiles: a positive
+    kappa pulls them toward the centre, the more so the narrower the distribution.
+
+    Parameters
+    ----------
+    quantiles : Tensor of shape (B, K)
+        The predictions Z, at the midpoint levels.
+    targets : Tensor of shape (B, J)
+        Equally likely outcomes y, in any order. No gradient flows into them.
+    kappa : float
+
+    Returns
+    -------
+    Tensor of shape ()
+    """
+    check_positive("kappa", kappa, or_zero=True)
+    if quantiles.ndim == 0 or targets.ndim == 0 or quantiles.shape[:-1] != targets.shape[:-1]:
+        raise ValueError(
+            "quantile_td_loss needs quantiles (B, K) and targets (B, J); got shapes "
+            f"{tuple(quantiles.shape)} and {tuple(targets.shape)}."
+        )
+    u = targets.detach()[..., None, :] - quantiles[..., :, None]  # (B, K, J)
+    u = u if u.is_floating_point() else u.double()
+    tau = midpoint_levels(u.shape[-2], dtype=u.dtype, device=u.device)[:, None]
+    weights = (tau - (u < 0).to(u.dtype)).abs()
+    # torch's "smooth L1" is H / kappa, and |u| at kappa = 0.
+    sizes = F.smooth_l1_loss(u, torch.zeros_like(u), reduction="none", beta=kappa)
+    return (weights * sizes).mean() * u.shape[-2]
