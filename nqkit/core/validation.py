@@ -42,6 +42,12 @@ def check_fraction(name: str, value: object) -> None:
         raise UserError(f"{name} must lie strictly between 0 and 1; got {value!r}.")
 
 
+def check_share(name: str, value: object) -> None:
+    """Require a number from 0 to 1, ends included."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
+        raise UserError(f"{name} must lie between 0 and 1; got {value!r}.")
+
+
 def check_positive(name: str, value: object, *, or_zero: bool = False) -> None:
     """Require a finite number above zero."""
     if or_zero and value == 0:

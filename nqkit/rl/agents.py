@@ -43,7 +43,8 @@ class Agent(nn.Module):
 
     def forward(self, observations: Tensor) -> Tensor:
         """From a batch of B observations to outputs of shape (B, actions, outputs)."""
-        return self.last(self.trunk(observations)).unflatten(-1, (self.spaces.actions, -1))
+        outputs = self.last(self.trunk(observations))
+        return outputs.view(outputs.shape[0], self.spaces.actions, -1)
 
     def values(self, outputs: Tensor) -> Tensor:
         """Q, the expected return: from shape (..., outputs) to (...)."""
@@ -102,7 +103,7 @@ def _array(tensor: Tensor) -> Array:
 
 def pick(outputs: Tensor, actions: Tensor) -> Tensor:
     """Each row's outputs for one action: from (B, actions, K) and (B,) to (B, K)."""
-    return outputs.gather(1, actions[:, None, None].expand(-1, 1, outputs.shape[-1]))[:, 0]
+    return outputs.gather(1, actions.view(-1, 1, 1).expand(-1, 1, outputs.shape[-1])).squeeze(1)
 
 
 class QuantileAgent(Agent):
@@ -120,7 +121,7 @@ class QuantileAgent(Agent):
         function, side = (head, 1) if callable(head) else HEADS[head]
         K = recipe.quantiles
         super().__init__(spaces, recipe, side + K)
-        self.head, self._sizes = function, [side, K] if side else [K]
+        self.head, self._sizes = function, [side, K] if side else []
         # Start about one unit wide. ELU + 1 would start K wide, and NC-QR's range dead.
         bias = self.last.bias.detach().view(spaces.actions, -1)
         if head == "nq":
@@ -131,7 +132,8 @@ class QuantileAgent(Agent):
             bias[:, 0] = 1
 
     def forward(self, observations: Tensor) -> Tensor:
-        return self.head(*super().forward(observations).split(self._sizes, dim=-1))
+        raw = super().forward(observations)
+        return self.head(*raw.split_with_sizes(self._sizes, -1)) if self._sizes else self.head(raw)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return quantile_td_loss(outputs, targets, self.recipe.kappa)

@@ -8,11 +8,10 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, ndtri
 
-from nqkit.core.validation import Array, check_levels
+from nqkit.core.validation import Array, check_levels, check_share
 from nqkit.errors import UserError
 from nqkit.rl.losses import midpoint_levels
 from nqkit.rl.mdp import END, FiniteMDP
-from nqkit.rl.recipes import check_share
 
 NOISE_SD = 0.5
 BISECTIONS = 30

@@ -9,9 +9,10 @@ import gymnasium as gym
 import numpy as np
 import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
-from gymnasium.wrappers import FlattenObservation, TimeLimit
+from gymnasium.wrappers import TimeLimit, TransformObservation
 
 from nqkit.errors import UserError
+from nqkit.rl.mdp import FiniteMDP
 from nqkit.rl.recipes import ATARI, CONTROL, MINATAR, Recipe
 from nqkit.rl.spaces import Spaces
 
@@ -54,6 +55,9 @@ class Task:
         if self._atari is None:
             with closing(self._make()) as env:
                 self.spaces = Spaces(env.observation_space, env.action_space)
+                self._try_out(env)
+                if isinstance(env.unwrapped, FiniteMDP):  # Its exact answers are for this discount.
+                    self.recipe = self.recipe.changed(discount=env.unwrapped.discount)
         else:
             with closing(self.copies(1, None, training=False)) as game:
                 self.spaces = Spaces(game.single_observation_space, game.single_action_space)
@@ -92,13 +96,28 @@ class Task:
             )
         return env
 
+    def _try_out(self, env: gym.Env) -> None:
+        """Name the slips of a home-made environment, or of one written for the old gym."""
+        first = env.reset(seed=0)
+        if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
+            raise UserError(f"The reset of {self.name} must return (observation, info dict).")
+        self.spaces.encode(first[0])
+        result = env.step(self.spaces.first_action)
+        if not (isinstance(result, tuple) and len(result) == 5):
+            raise UserError(
+                f"The step of {self.name} must return five values: observation, reward, "
+                "terminated, truncated, info."
+            )
+
     def _prepared(self, episode_limit: int | None) -> gym.Env:
         env = layer = self._make()
         while isinstance(layer, gym.Wrapper) and not isinstance(layer, TimeLimit):
             layer = layer.env
         if episode_limit or not isinstance(layer, TimeLimit):
             env = TimeLimit(env, episode_limit or FALLBACK_EPISODE_LIMIT)
-        return env if self.spaces.is_box else FlattenObservation(env)
+        if self.spaces.is_box:
+            return env
+        return TransformObservation(env, self.spaces.encode, self.spaces.inputs)
 
 
 def _look_up(name: str) -> Any:

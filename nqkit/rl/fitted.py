@@ -10,11 +10,11 @@ from torch import Tensor
 
 from nqkit import core
 from nqkit.core.device import seeded
-from nqkit.core.validation import check_count
+from nqkit.core.validation import check_count, check_share
 from nqkit.rl.agents import Agent, MakeAgent, make_agent, pick
 from nqkit.rl.environments import Episodes, Source, Task
 from nqkit.rl.exploration import Explorer
-from nqkit.rl.recipes import Recipe, check_share
+from nqkit.rl.recipes import Recipe
 from nqkit.rl.replay import Batch
 
 COPIES = 16
@@ -29,7 +29,7 @@ def fitted_iterations(
     iterations: int = 20,
     samples: int = 2000,
     quantiles: int = 32,
-    discount: float = 0.9,
+    discount: float | None = None,
     kappa: float = 0.0,
     epsilon: float = 0.5,
     hidden: tuple[int, ...] = (64, 64),
@@ -49,7 +49,7 @@ def fitted_iterations(
     iterations, samples, quantiles : int
         M, N and K.
     discount, kappa, hidden
-        As in ``Recipe``. The slides' loss has kappa = 0.
+        As in ``Recipe``. The discount defaults as in ``train``. The slides' loss has kappa = 0.
     epsilon : float
         The share of random actions while collecting.
     learning_rate, epochs
@@ -66,14 +66,14 @@ def fitted_iterations(
     check_count("epochs", epochs)
     check_count("seed", seed, minimum=0)
     check_share("epsilon", epsilon)
+    task, rng = Task(env), np.random.default_rng(seed)
     recipe = Recipe(
         quantiles=quantiles,
-        discount=discount,
+        discount=task.recipe.discount if discount is None else discount,
         kappa=kappa,
         hidden=hidden,
         learning_rate=learning_rate,
     )
-    task, rng = Task(env), np.random.default_rng(seed)
     with seeded(seed):
         Z = [make_agent(agent, task.spaces, recipe)]
     with closing(Episodes(task, COPIES, rng)) as game:

@@ -11,6 +11,9 @@ from nqkit.core import graphs
 from nqkit.rl.agents import Agent, pick
 from nqkit.rl.replay import Batch
 
+# One batch of observations, the actions taken there, and their targets.
+Lesson = tuple[Tensor, ...]
+
 
 class Learner:
     """Holds the agent, its frozen copy and its optimiser."""
@@ -27,28 +30,29 @@ class Learner:
         )
         self._run_step: Callable[..., None] | None = None
 
-    def loss(self, batch: Batch) -> Tensor:
-        """The agent's loss on these transitions."""
-        agent = self.agent
-        with torch.no_grad():
-            ahead = self.frozen(batch.next_observations)
-            judged = agent(batch.next_observations) if agent.recipe.double_q else ahead
-            greedy = agent.values(judged).argmax(dim=-1)
-            targets = agent.targets(batch.rewards, batch.discounts, pick(ahead, greedy))
-        return agent.loss(pick(agent(batch.observations), batch.actions), targets)
+    @torch.no_grad()
+    def lessons(self, transitions: Batch) -> list[Lesson]:
+        """Work out the targets of many transitions at once, and cut them into batches."""
+        s, a, rewards, discounts, s_next = (tensor.to(self._device) for tensor in transitions)
+        agent, ahead = self.agent, self.frozen(s_next)
+        judged = agent(s_next) if agent.recipe.double_q else ahead
+        y = agent.targets(rewards, discounts, pick(ahead, agent.values(judged).argmax(dim=-1)))
+        return list(zip(*(x.split(agent.recipe.batch_size) for x in (s, a, y)), strict=True))
 
-    def update(self, batch: Batch) -> None:
+    def update(self, lesson: Lesson) -> None:
         """Take one step. On a GPU it is replayed as a CUDA graph, if the agent allows."""
-        batch = Batch(*(tensor.to(self._device) for tensor in batch))
         if self._run_step is None:
             on_gpu = self._device.type == "cuda"
-            record = on_gpu and graphs.can_record(lambda: self.loss(batch).backward())
+            record = on_gpu and graphs.can_record(lambda: self._loss(*lesson).backward())
             self._run_step = graphs.Replay(self._step) if record else self._step
-        self._run_step(*batch)
+        self._run_step(*lesson)
 
-    def _step(self, *batch: Tensor) -> None:
+    def _loss(self, observations: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
+        return self.agent.loss(pick(self.agent(observations), actions), targets)
+
+    def _step(self, *lesson: Tensor) -> None:
         self._optimizer.zero_grad()
-        self.loss(Batch(*batch)).backward()
+        self._loss(*lesson).backward()
         self._optimizer.step()
 
     def refresh_frozen_copy(self) -> None:

@@ -16,9 +16,11 @@ from nqkit.rl.checkpoints import Checkpoint, best_agent
 from nqkit.rl.environments import Episodes, Source, Task
 from nqkit.rl.evaluation import SELECTION, TRAINING, play
 from nqkit.rl.exploration import Explorer
-from nqkit.rl.learner import Learner
+from nqkit.rl.learner import Learner, Lesson
 from nqkit.rl.recipes import Recipe
 from nqkit.rl.replay import ReplayMemory
+
+BATCHES_PER_DRAW = 16
 
 
 def default_recipe(env: Source) -> Recipe:
@@ -94,6 +96,10 @@ class Run:
         self.memory = ReplayMemory(
             self.recipe.replay_size, self.recipe.environments, task.spaces.inputs, task.frame_stack
         )
+        # Targets cost far less in bulk. Under double Q they change with every update.
+        between_refreshes = max(1, self.recipe.target_every // self.recipe.update_every)
+        batches = 1 if self.recipe.double_q else min(BATCHES_PER_DRAW, between_refreshes)
+        self._draw = batches * self.recipe.batch_size
         self.step = 0
         self.history: list[tuple[int, float]] = []
         self.best: dict[str, torch.Tensor] = {}
@@ -104,6 +110,7 @@ class Run:
         rng = np.random.default_rng([self.seed, TRAINING, self.step])
         game = Episodes(self.task, recipe.environments, rng, episode_limit=recipe.episode_limit)
         explorer = Explorer(recipe.environments, recipe.hold, rng)
+        lessons: list[Lesson] = []
         with closing(game), seeded(int(rng.integers(2**62)), self.device), torch.enable_grad():
             memory.start(game.observations)
             while self.step < stop:
@@ -115,10 +122,13 @@ class Run:
 
                 # Learn from the past, toward targets that a frozen copy supplies.
                 for _ in range(self._due(recipe.update_every, max(before, recipe.warm_up))):
-                    batch = memory.sample(recipe.batch_size, recipe.discount, recipe.lookahead, rng)
-                    learner.update(batch)
+                    if not lessons:
+                        past = memory.sample(self._draw, recipe.discount, recipe.lookahead, rng)
+                        lessons = learner.lessons(past)
+                    learner.update(lessons.pop())
                 if self._due(recipe.target_every, before):
                     learner.refresh_frozen_copy()
+                    lessons = []
 
                 if self._due(recipe.evaluate_every, before) or self.step >= recipe.steps:
                     self._keep_if_best()

@@ -1,5 +1,7 @@
 """The distributional Bellman target, and the loss that fits quantiles to it."""
 
+from functools import cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -67,10 +69,16 @@ def quantile_td_loss(quantiles: Tensor, targets: Tensor, kappa: float) -> Tensor
             "quantile_td_loss needs quantiles (B, K) and targets (B, J); got shapes "
             f"{tuple(quantiles.shape)} and {tuple(targets.shape)}."
         )
-    u = targets.detach()[..., None, :] - quantiles[..., :, None]  # (B, K, J)
-    u = u if u.is_floating_point() else u.double()
-    tau = midpoint_levels(u.shape[-2], dtype=u.dtype, device=u.device)[:, None]
-    weights = (tau - (u < 0).to(u.dtype)).abs()
-    # torch's "smooth L1" is H / kappa, and |u| at kappa = 0.
-    sizes = F.smooth_l1_loss(u, torch.zeros_like(u), reduction="none", beta=kappa)
-    return (weights * sizes).mean() * u.shape[-2]
+    if not quantiles.is_floating_point():
+        quantiles = quantiles.double()
+    Z, y = torch.broadcast_tensors(quantiles.unsqueeze(-1), targets.detach().unsqueeze(-2))
+    tau = _level_column(Z.shape[-2], Z.dtype, Z.device)  # Z and y are (B, K, J), and tau (K, 1).
+    weights = (tau - (y < Z).to(Z.dtype)).abs()
+    # torch's "smooth L1" is H(u) / kappa, and |u| at kappa = 0.
+    sizes = F.smooth_l1_loss(Z, y.to(Z.dtype), reduction="none", beta=kappa)
+    return (weights * sizes).mean() * Z.shape[-2]
+
+
+@cache
+def _level_column(count: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    return midpoint_levels(count, dtype=dtype, device=device)[:, None]

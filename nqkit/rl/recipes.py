@@ -1,11 +1,18 @@
 """The settings of the training loop, and their defaults for each kind of environment."""
 
 from dataclasses import dataclass, fields, replace
-from numbers import Real
 from typing import Any, Self
 
-from nqkit.core.validation import check_choice, check_count, check_positive, check_widths
+from nqkit.core.validation import (
+    check_choice,
+    check_count,
+    check_positive,
+    check_share,
+    check_widths,
+)
 from nqkit.errors import UserError
+
+_OTHER_NAMES = {"gamma": "discount", "lr": "learning_rate", "K": "quantiles"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -102,6 +109,8 @@ class Recipe:
     def changed(self, **changes: Any) -> Self:
         """A copy with these settings changed."""
         for name in changes:
+            if name in _OTHER_NAMES:
+                raise UserError(f"Unknown setting {name!r}. Here it is {_OTHER_NAMES[name]}.")
             check_choice("setting", name, (field.name for field in fields(self)))
         return replace(self, **changes)
 
@@ -109,12 +118,6 @@ class Recipe:
         """The share of random actions at this step."""
         done = (step - self.warm_up) / max(1, self.explore_until - self.warm_up)
         return 1 - (1 - self.final_epsilon) * min(1, max(0, done))
-
-
-def check_share(name: str, value: object) -> None:
-    """Require a number from 0 to 1, ends included."""
-    if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-        raise UserError(f"{name} must lie between 0 and 1; got {value!r}.")
 
 
 # The talk's settings, filled in from its authors' configuration. A step is four frames.

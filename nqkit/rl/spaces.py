@@ -52,18 +52,30 @@ class Spaces:
 
     def encode(self, observation: Any) -> np.ndarray:
         """One observation, as the network takes it."""
-        wrong = f"Expected one observation from {self.observation}; got"
         if not self.is_box:
-            if not self.observation.contains(observation):
-                raise UserError(f"{wrong} {observation!r}.")
-            return np.asarray(gym_spaces.flatten(self.observation, observation))
+            return self._flatten(observation)
         try:
             array = np.array(observation, dtype=np.float32)
         except (TypeError, ValueError):
             hint = "reset() returns the observation and an info dict: pass the first."
-            raise UserError(f"{wrong} {type(observation).__name__}. {hint}") from None
+            raise self._wrong(f"{type(observation).__name__}. {hint}") from None
         if array.shape != self.observation.shape:
-            raise UserError(f"{wrong} shape {array.shape}.")
+            raise self._wrong(f"shape {array.shape}.")
         if not np.isfinite(array).all():
-            raise UserError(f"{wrong} NaN or infinite values.")
+            raise self._wrong("NaN or infinite values.")
         return array
+
+    def _flatten(self, observation: Any) -> np.ndarray:
+        space = self.observation
+        # Only here: a dict of arrays fails contains() for a mere difference of float types.
+        if isinstance(space, gym_spaces.Discrete) and not space.contains(observation):
+            raise self._wrong(f"{observation!r}.")
+        try:
+            return np.asarray(gym_spaces.flatten(space, observation)).reshape(
+                gym_spaces.flatdim(space)
+            )
+        except (IndexError, KeyError, TypeError, ValueError):
+            raise self._wrong(f"{observation!r}.") from None
+
+    def _wrong(self, got: str) -> UserError:
+        return UserError(f"Expected one observation from {self.observation}; got {got}")

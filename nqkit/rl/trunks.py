@@ -24,8 +24,8 @@ class Rescale(nn.Module):
     The others stay as they are: bounds are often loose, and shrinking by them slows learning.
     """
 
-    centre: Tensor
-    radius: Tensor
+    scale: Tensor
+    shift: Tensor
 
     def __init__(self, low: np.ndarray, high: np.ndarray) -> None:
         super().__init__()
@@ -35,11 +35,12 @@ class Rescale(nn.Module):
         indicator = (low == 0) & (high == 1)  # Left alone, so one-hot states share no weight.
         scaled = bounded & awkward & ~indicator
         low, high = np.where(scaled, low, -1), np.where(scaled, high, 1)
-        self.register_buffer("centre", torch.tensor((high + low) / 2, dtype=torch.float32))
-        self.register_buffer("radius", torch.tensor((high - low) / 2, dtype=torch.float32))
+        self.register_buffer("scale", torch.tensor(2 / (high - low)).float())
+        self.register_buffer("shift", torch.tensor((low + high) / (low - high)).float())
 
     def forward(self, x: Tensor) -> Tensor:
-        return (x.reshape(len(x), -1).to(self.centre.dtype) - self.centre) / self.radius
+        rows = x if x.ndim == 2 else x.reshape(x.shape[0], -1)
+        return torch.addcmul(self.shift, rows.float(), self.scale)
 
 
 class Pixels(nn.Module):

@@ -46,7 +46,7 @@ def test_a_time_limit_does_not_end_the_return():
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_every_agent_learns_the_chain(name):
-    options = {"discount": 0.9, "lookahead": 1, "learning_rate": 0.004, "evaluate_every": 5000}
+    options = {"lookahead": 1, "learning_rate": 0.004, "evaluate_every": 5000}
     agent = rl.train(lambda: rl.RiskyChain(start=None), name, 5000, kappa=0, **options, **SMALL)
     learned, chain = np.array([agent.q_values(s) for s in range(3)]), rl.RiskyChain()
     assert np.abs(learned - chain.q_values([1, 1, 0])).mean() < 0.25
@@ -126,12 +126,13 @@ def fixed_agent(outputs, **settings):
     return agent
 
 
-@pytest.mark.parametrize(("double_q", "expected"), [(False, 2.5), (True, 0.5)])
+@pytest.mark.parametrize(("double_q", "expected"), [(False, 5), (True, 1)])
 def test_who_picks_the_next_action(double_q, expected):
     learner = Learner(fixed_agent([[1.0], [5.0]], kappa=0, double_q=double_q), torch.device("cpu"))
     learner.agent.last.bias.data.copy_(torch.tensor([0.0, -1.0]))
     s, first = torch.ones(1, 1), torch.zeros(1, dtype=torch.long)
-    assert learner.loss(Batch(s, first, torch.zeros(1), torch.ones(1), s)).item() == expected
+    [(_, _, target)] = learner.lessons(Batch(s, first, torch.zeros(1), torch.ones(1), s))
+    assert target.item() == expected
 
 
 def test_the_bonus_favours_the_upside_early_and_only_while_exploring():
@@ -152,12 +153,23 @@ def test_holding_keeps_the_share_of_random_actions(hold):
 SHARED = Coin()
 
 
+def faulty(**methods):
+    return lambda: type("Faulty", (Coin,), methods)()
+
+
+def test_an_exact_process_brings_its_own_discount():
+    assert rl.default_recipe(lambda: rl.RiskyChain(discount=0.5)).discount == 0.5
+
+
 @pytest.mark.parametrize(
     ("env", "options", "words"),
     [
         ("Pendulum-v1", {}, "finitely many actions.*continuous"),
         ("CartPol-v1", {}, "Unknown environment 'CartPol-v1'.*CartPole"),
         ("", {}, "Unknown environment"),
+        (faulty(reset=lambda self, **_: 0), {}, r"must return \(observation, info"),
+        (faulty(step=lambda self, a: (0, 1.0, False, {})), {}, "five values"),
+        (faulty(step=lambda self, a: (1, 1.0, False, False, {})), {}, r"Discrete\(1\); got 1"),
         (SHARED, {}, "a function that makes"),
         (lambda: SHARED, {}, "a new environment each time"),
         (lambda: gym.make_vec("CartPole-v1"), {}, "one gymnasium.Env"),
