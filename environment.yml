@@ -22,10 +22,12 @@ dependencies:
   - matplotlib-base>=3.9
   - nbclient>=0.10
   - nbformat>=5.10
+  - networkx>=3.3
   - numpy>=2.0
   - pandas>=2.2
   - pillow>=10
   - pooch>=1.8
+  - pyshp>=2.3
   - rdata>=0.11
   - requests>=2.32
   - scikit-learn>=1.6

@@ -19,6 +19,7 @@ _PACKAGES = (
     "core",
     "data",
     "experiments",
+    "interference",
     "plots",
     "quantiles",
     "rl",

@@ -86,6 +86,26 @@ _COHORTS = {
 }
 COHORT_FILES = {name: f"survival/{file}" for name, (_, file, _) in _COHORTS.items()}
 
+_TRIPS = f"{_GITHUB}/xinychen/integers/c92b98904a7a156d1e9f937a5f9922e0de73bba7/Chicago-ridesharing"
+_POLYGONS = (
+    f"{_GITHUB}/pysal/libpysal/300dc17391a5b6a75b8aeb1a9d52d037a362385d/libpysal/examples/chicago"
+)
+CHICAGO_TRIPS = {
+    f"rideshare/original/Chicago_rideshare_mob_tensor_{month}.npz": sha256
+    for month, sha256 in {
+        2404: "0b3d18f9617f5fbdada2831227072b6359b3188871d4dd5529926fc41ab0963c",
+        2405: "41796d7d3ae5c7f5f71cc07344eead55b897384e46f259a5119e34be1ffe14b5",
+    }.items()
+}
+CHICAGO_POLYGONS = {
+    f"rideshare/original/Chicago77.{ending}": sha256
+    for ending, sha256 in {
+        "shp": "7c62188f419911487ac1033a464f55e4b040f1d1c9afcb769e1c352088b98df7",
+        "dbf": "f08af37f52cc23a501a29ee1673b07f61a60e1e93cd4b54f206d5b7671cafc55",
+        "shx": "a1eec4184edfadfbc3bd540b6effc2ffac1cd4fe2380f7e712b530b011f4ad79",
+    }.items()
+}
+
 # A file's name is also its path inside NQKIT_DATA and inside the cache.
 FILES = {
     f"uci/{name}.txt": Download(f"{_UCI_ORIGIN}/{folder}/data/data.txt", sha256)
@@ -94,11 +114,17 @@ FILES = {
     COHORT_FILES[name]: Download(f"{origin}/{PurePosixPath(file).name}", sha256)
     for name, (origin, file, sha256) in _COHORTS.items()
 }
+FILES |= {
+    name: Download(f"{origin}/{PurePosixPath(name).name}", sha256)
+    for origin, files in ((_TRIPS, CHICAGO_TRIPS), (_POLYGONS, CHICAGO_POLYGONS))
+    for name, sha256 in files.items()
+}
 
 
 def select(names: Sequence[str]) -> list[str]:
     """The files that these names stand for: ``uci``, ``yacht`` or ``uci/yacht.txt``. None: all."""
     short = {file: name for name, file in COHORT_FILES.items()}
+    short |= dict.fromkeys([*CHICAGO_TRIPS, *CHICAGO_POLYGONS], "chicago")
     aliases = {
         file: (file.split("/")[0], short.get(file, PurePosixPath(file).stem), file)
         for file in FILES

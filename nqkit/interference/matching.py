@@ -1,0 +1,99 @@
+"""Importance weights for one step: keep the regions whose surroundings match the policy's."""
+
+from functools import cache
+
+import numpy as np
+
+from nqkit.core.validation import Array
+from nqkit.interference.graphs import Graph
+
+MOST_ENUMERATED_NEIGHBOURS = 12
+SAMPLED_PATTERNS = 2048
+ROUNDING = 1e-6  # Shifts come from float32, and equal ones must cancel.
+PATTERNS_PER_PIECE = 2**18
+
+
+def matching_weights(
+    graph: Graph,
+    shifts: Array,
+    actions: Array,
+    target: Array,
+    propensity: Array | float,
+    tolerance: float,
+    *,
+    seed: int = 0,
+) -> tuple[Array, Array]:
+    r"""The weight of each region on each day, and the chance that its neighbours match.
+
+    .. math:: w_i = \frac{1\{A_i = A^\pi_i,\ \|m_i(A) - m_i(A^\pi)\| \le \tau\}}
+                         {P(\text{the same} \mid X)}
+
+    Actions are independent, so the denominator needs no model. It is a sum over the patterns of
+    the neighbours' actions, which are sampled if there are more than 12 neighbours.
+
+    Parameters
+    ----------
+    graph : Graph
+    shifts : ndarray of shape (S, R, q)
+        phi(x, 1) - phi(x, 0), in the units of the tolerance.
+    actions, target : ndarray of shape (S, R)
+        The logged actions, and the policy's.
+    propensity : float or ndarray that broadcasts to (S, R)
+        The chance of action 1. The target's actions must have a chance above 0.
+    tolerance : float
+        tau.
+
+    Returns
+    -------
+    weights, chances : ndarray of shape (S, R)
+    """
+    b, rng = np.broadcast_to(propensity, actions.shape), np.random.default_rng(seed)
+    matches, chances = np.ones(actions.shape, dtype=bool), np.ones(actions.shape)
+    for i in np.flatnonzero(graph.degrees).tolist():
+        near = graph.neighbours(i)
+        exact = len(near) <= MOST_ENUMERATED_NEIGHBOURS
+        piece = PATTERNS_PER_PIECE // (2 ** len(near) if exact else SAMPLED_PATTERNS)
+        for start in range(0, len(actions), piece):
+            days = slice(start, start + piece)
+            goal, chance = target[days][:, near], b[days][:, near]
+            # Work with flips: where a pattern differs from the target, and how likely that is.
+            steps = (1 - 2 * goal)[..., None] * shifts[days][:, near] / len(near)
+            rest = steps, actions[days][:, near] != goal, np.abs(goal - chance), tolerance
+            found = _by_enumeration(*rest) if exact else _by_sampling(*rest, rng)
+            matches[days, i], chances[days, i] = found
+    own_chance = np.where(target == 1, b, 1 - b)
+    counted = matches & (actions == target)
+    return np.divide(1, own_chance * chances, where=counted, out=np.zeros(b.shape)), chances
+
+
+def _passes(flips: Array, steps: Array, tolerance: float) -> np.ndarray:
+    moves = flips @ steps
+    return np.einsum("...q,...q", moves, moves) <= (tolerance + ROUNDING) ** 2
+
+
+@cache
+def _all_patterns(count: int) -> Array:
+    return ((np.arange(2**count)[:, None] >> np.arange(count)) & 1).astype(np.float64)
+
+
+def _by_enumeration(
+    steps: Array, logged: np.ndarray, flip_chance: Array, tolerance: float
+) -> tuple[np.ndarray, Array]:
+    days, count = logged.shape
+    passes, chances = _passes(_all_patterns(count), steps, tolerance), np.ones((days, 1))
+    for p in flip_chance.T[..., None]:
+        chances = np.concatenate([chances * (1 - p), chances * p], axis=1)
+    # Looked up, not recomputed, so that numerator and denominator cannot round differently.
+    matches = passes[np.arange(days), logged @ 2 ** np.arange(count)]
+    return matches, (passes * chances).sum(axis=1)
+
+
+def _by_sampling(
+    steps: Array, logged: np.ndarray, flip_chance: Array, tolerance: float, rng: np.random.Generator
+) -> tuple[np.ndarray, Array]:
+    flips = rng.random((len(logged), SAMPLED_PATTERNS, logged.shape[1])) < flip_chance[:, None]
+    # The logged pattern is a draw like the others. Counting it bounds its own weight.
+    flips[:, 0] = logged
+    passes = _passes(flips.astype(np.float64), steps, tolerance)
+    chances = (1 - flip_chance).prod(axis=1) + (passes & flips.any(axis=2)).mean(axis=1)
+    return passes[:, 0], np.minimum(chances, 1)

@@ -1,0 +1,120 @@
+"""Outcome models. All three have the form psi(x_i, a_i, m_i), and differ only in phi."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from nqkit.core.layers import mlp
+from nqkit.core.validation import check_choice
+from nqkit.errors import UserError
+from nqkit.interference.graphs import Graph
+
+MakePhi = Callable[[int], nn.Module]
+
+HIDDEN = (32, 32)
+SUMMARY_SIZE = 8
+EMBEDDING_SIZE = 4
+
+
+class Nothing(nn.Module):
+    """The phi of a model that ignores its neighbours."""
+
+    def forward(self, pairs: Tensor) -> Tensor:
+        return torch.zeros_like(pairs[..., :1])
+
+
+MODELS: dict[str, MakePhi] = {
+    "none": lambda inputs: Nothing(),
+    "mean-field": lambda inputs: nn.Identity(),
+    "pie": lambda inputs: mlp(inputs, HIDDEN, SUMMARY_SIZE, activation=nn.SiLU),
+}
+
+
+def pairs(x: Tensor, a: Tensor) -> Tensor:
+    """Each region's (x, a) as one vector, with a as -1 or 1: to shape (..., R, p + 1)."""
+    return torch.cat([x, 2 * a[..., None] - 1], dim=-1)
+
+
+class OutcomeNetwork(nn.Module):
+    r"""Predicts every region's outcome, from states (..., R, p) and actions (..., R).
+
+    .. math:: f_i = \psi(x_i, a_i, m_i), \qquad m_i = \frac{1}{d_i} \sum_{j \in N(i)} \phi(x_j, a_j)
+
+    All regions share phi and psi. A mean forgets how many terms it had, so psi also gets the
+    degree d_i. A region without neighbours has m_i = 0.
+
+    Parameters
+    ----------
+    graph : Graph
+    features : int
+        p.
+    model : str or callable
+        ``"none"``, ``"mean-field"``, ``"pie"``, or a function ``phi(inputs)`` that builds a
+        module from (..., inputs) to (..., any size).
+    embedding : bool
+        Whether psi also gets a few learned numbers for each region.
+    """
+
+    regions: Tensor
+    neighbours: Tensor
+    counts: Tensor
+    degrees: Tensor
+
+    def __init__(
+        self, graph: Graph, features: int, model: str | MakePhi = "pie", *, embedding: bool = False
+    ) -> None:
+        super().__init__()
+        for name, ends in zip(("regions", "neighbours"), graph.edges(), strict=True):
+            self.register_buffer(name, torch.tensor(ends, dtype=torch.long))
+        degrees = torch.tensor(graph.degrees, dtype=torch.float32)[:, None]
+        self.register_buffer("counts", degrees.clamp(min=1))
+        spread = degrees.std(correction=0).clamp(min=1)
+        self.register_buffer("degrees", (degrees - degrees.mean()) / spread)
+        self.phi = _build_phi(model, features + 1)
+        self.embedding = nn.Parameter(0.1 * torch.randn(graph.regions, EMBEDDING_SIZE * embedding))
+        with torch.no_grad():
+            size = self.summary(torch.zeros(graph.regions, features + 1)).shape[-1]
+        inputs = features + 2 + size + self.embedding.shape[1]
+        self.psi = mlp(inputs, HIDDEN, 1, activation=nn.SiLU)
+
+    def summary(self, own: Tensor) -> Tensor:
+        """m, from ``pairs``. phi runs once per region, and the sum once per edge."""
+        each = self.phi(own)
+        sent = each.index_select(-2, self.neighbours)
+        return torch.zeros_like(each).index_add(-2, self.regions, sent) / self.counts
+
+    def forward(self, x: Tensor, a: Tensor) -> Tensor:
+        own = pairs(x, a)
+        fixed = torch.cat([self.degrees, self.embedding], dim=-1).expand(*a.shape, -1)
+        return self.psi(torch.cat([own, self.summary(own), fixed], dim=-1))[..., 0]
+
+
+def _build_phi(model: str | MakePhi, inputs: int) -> nn.Module:
+    if not callable(model):
+        check_choice("model", model, MODELS)
+    make = model if callable(model) else MODELS[model]
+    phi = None if isinstance(make, nn.Module) else make(inputs)
+    if not isinstance(phi, nn.Module):
+        raise UserError("A model of your own is a function phi(inputs) that builds an nn.Module.")
+    return phi
+
+
+class OrdinaryNetwork(nn.Module):
+    """For comparison: one network on a region's pair and on all its neighbours', in a row."""
+
+    table: Tensor
+    real: Tensor
+
+    def __init__(self, graph: Graph, features: int) -> None:
+        super().__init__()
+        table, real = graph.table()
+        self.register_buffer("table", torch.tensor(table).flatten())
+        self.register_buffer("real", torch.tensor(real, dtype=torch.float32).view(-1, 1))
+        inputs = (1 + table.shape[1]) * (features + 1)
+        self.net = mlp(inputs, [2 * width for width in HIDDEN], 1, activation=nn.SiLU)
+
+    def forward(self, x: Tensor, a: Tensor) -> Tensor:
+        own = pairs(x, a)
+        others = (own.index_select(-2, self.table) * self.real).reshape(*a.shape, -1)
+        return self.net(torch.cat([own, others], dim=-1))[..., 0]

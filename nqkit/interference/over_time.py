@@ -1,0 +1,160 @@
+"""Days of many steps: fitted Q evaluation, and ratios in place of matching weights."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from nqkit.core.validation import Array
+from nqkit.interference.logs import Log
+from nqkit.interference.networks import MakePhi
+from nqkit.interference.ratios import RandomFeatures, as_weights, balance
+from nqkit.interference.regression import Inputs, OutcomeModel, Problem, builder, regress
+from nqkit.interference.scores import Fold, Pieces, PolicyValue, combine, split_days
+
+MOST_SWEEPS = 50
+Index = int | slice
+
+
+class _Part:
+    """One fold of one log."""
+
+    def __init__(self, log: Log, target: Array, fold: Fold, effects: bool, seed: int) -> None:
+        self.log, self.target, self.train, self.test = log, target, fold.train, fold.test
+        self.inputs, self.rng = (
+            Inputs.of(log.states[self.train], effects),
+            np.random.default_rng(seed),
+        )
+
+    def logged(self, days: np.ndarray, t: Index) -> tuple[Array, Array]:
+        return self.log.states[days, t], self.log.actions[days, t]
+
+    def planned(self, days: np.ndarray, t: Index) -> tuple[Array, Array]:
+        return self.log.states[days, t], self.target[days, t]
+
+    def backed_up(
+        self, days: np.ndarray, t: Index, later: Index, Q: OutcomeModel | None, gamma: float
+    ) -> Array:
+        """Y + gamma Q(the next state, the policy's actions there)."""
+        Y = self.log.outcomes[days, t]
+        return Y if Q is None else Y + gamma * Q.predict(*self.planned(days, later))
+
+    def problem(self, t: Index, later: Index, Q: OutcomeModel | None, gamma: float) -> Problem:
+        X, A = self.logged(self.train, t)
+        y, regions = self.backed_up(self.train, t, later, Q, gamma), self.log.graph.regions
+        rows = X.reshape(-1, *X.shape[-2:]), A.reshape(-1, regions), y.reshape(-1, regions)
+        return Problem(self.inputs, *rows, int(self.rng.integers(2**31)))
+
+    def weights(self, values: Array) -> Array:
+        """With region effects Z tells the regions apart, so each has a ratio of its own."""
+        return as_weights(values, self.log.graph.regions if self.inputs.region_effects else 1)
+
+    def situations(self, Q: OutcomeModel, states: Array, actions: Array) -> Array:
+        """Z = (x, a, m), with the summary that Q has learned."""
+        own = self.inputs(states).double().numpy(), actions[..., None]
+        return np.concatenate([*own, Q.summary(states, actions)], axis=-1)
+
+
+def evaluate_over_time(
+    logs: Sequence[Log],
+    targets: Sequence[Array],
+    seeds: Sequence[int],
+    model: str | MakePhi,
+    *,
+    gamma: float = 0.9,
+    horizon: str = "finite",
+    folds: int = 2,
+    region_effects: bool = True,
+    steps: int = 400,
+    device: str | torch.device = "auto",
+    **options: Any,
+) -> list[PolicyValue]:
+    """Evaluate one policy on several logs of one city. ``options`` go to ``combine``."""
+    parts = [
+        _Part(log, target, fold, region_effects, folds * seed + k)
+        for log, target, seed in zip(logs, targets, seeds, strict=True)
+        for k, fold in enumerate(split_days(log.days, folds, seed))
+    ]
+    make_network, T = builder(logs[0], model, region_effects), logs[0].actions.shape[1]
+    if horizon == "finite":
+        shares = gamma ** np.arange(T) / np.sum(gamma ** np.arange(T))
+        fitted = _sweeps(
+            make_network, parts, [(t, t + 1) for t in range(T)][::-1], gamma, steps, device
+        )
+        pieces = [
+            _finite(part, [Q[i] for Q in fitted[::-1]], gamma) for i, part in enumerate(parts)
+        ]
+    else:
+        shares = np.full(T - 1, 1 / (T - 1))
+        count = min(MOST_SWEEPS, math.ceil(math.log(0.01) / math.log(max(gamma, 0.01))))
+        last = _sweeps(make_network, parts, [(NOW, NEXT)] * count, gamma, steps, device)[-1]
+        pieces = [_infinite(part, Q, gamma) for part, Q in zip(parts, last, strict=True)]
+    return [combine(pieces[i : i + folds], shares, **options) for i in range(0, len(parts), folds)]
+
+
+# Pairs of steps within a day. A day's last step has no successor.
+NOW, NEXT = slice(None, -1), slice(1, None)
+
+
+def _sweeps(
+    make_network: Callable[[], nn.Module],
+    parts: list[_Part],
+    schedule: Sequence[tuple[Index, Index]],
+    gamma: float,
+    steps: int,
+    device: str | torch.device,
+) -> list[list[OutcomeModel]]:
+    """Fitted Q evaluation: each regression supplies the targets, and the start, of the next."""
+    fitted: list[list[OutcomeModel]] = []
+    for t, later in schedule:
+        before = fitted[-1] if fitted else None
+        problems = [
+            p.problem(t, later, before[i] if before else None, gamma) for i, p in enumerate(parts)
+        ]
+        effort = max(1, steps // 4) if before else steps
+        fitted.append(regress(make_network, problems, effort, device, before))
+    return fitted
+
+
+def _finite(part: _Part, Q: list[OutcomeModel], gamma: float) -> Pieces:
+    train, test, T = part.train, part.test, len(Q)
+    omega, weights, residuals = np.ones(part.log.outcomes[train, 0].size), [], []
+    for t in range(T):
+        Z = part.situations(Q[t], *part.logged(train, t))
+        h = RandomFeatures.of(Z, part.rng)
+        # Weighted by omega_t, the log must look like the policy's step after omega_(t - 1).
+        wanted = omega @ h(part.situations(Q[t], *part.planned(train, t))) / len(omega)
+        beta = balance(H := h(Z), wanted)
+        omega = part.weights(H @ beta)
+        held_out = h(part.situations(Q[t], *part.logged(test, t))) @ beta
+        weights.append(part.weights(held_out).reshape(len(test), -1))
+        ahead = part.backed_up(test, t, t + 1, Q[t + 1] if t + 1 < T else None, gamma)
+        residuals.append(ahead - Q[t].predict(*part.logged(test, t)))
+    direct = Q[0].predict(*part.planned(test, 0)) / np.sum(gamma ** np.arange(T))
+    return Pieces(
+        test, direct, np.stack(weights, 1), part.log.outcomes[test], np.stack(residuals, 1)
+    )
+
+
+def _infinite(part: _Part, Q: OutcomeModel, gamma: float) -> Pieces:
+    def residuals(days: np.ndarray) -> Array:
+        return part.backed_up(days, NOW, NEXT, Q, gamma) - Q.predict(*part.logged(days, NOW))
+
+    train, test = part.train, part.test
+    # Q's level is what converges slowest, as gamma^sweeps. Its limit can be solved for.
+    shortfall = residuals(train).mean(axis=(0, 1) if part.inputs.region_effects else None)
+    Q = replace(Q, centre=Q.centre + shortfall / (1 - gamma))
+
+    Z = part.situations(Q, *part.logged(train, NOW))
+    h = RandomFeatures.of(Z, part.rng)
+    start = h(part.situations(Q, *part.planned(train, 0))).mean(axis=0)
+    onward = gamma * h(part.situations(Q, *part.planned(train, NEXT)))
+    beta = balance(h(Z), (1 - gamma) * start, onward)
+    Y = part.log.outcomes[test, NOW]
+    weights = part.weights(h(part.situations(Q, *part.logged(test, NOW))) @ beta).reshape(Y.shape)
+    direct = (1 - gamma) * Q.predict(*part.planned(test, 0))
+    return Pieces(test, direct, weights, Y, residuals(test))

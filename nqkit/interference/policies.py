@@ -1,0 +1,48 @@
+"""Policies: functions from the whole city's states (..., R, p) to its actions (..., R)."""
+
+from collections.abc import Iterable
+from functools import partial
+
+import numpy as np
+
+from nqkit.core.validation import Array, check_count
+from nqkit.errors import UserError
+from nqkit.interference.logs import Policy
+
+
+def top_k(k: int, *, feature: int = -1) -> Policy:
+    """Treat the k regions where a feature is largest, and among equals the first ones.
+
+    By default that is the last feature, which in the ride-sharing simulator is the supply.
+    """
+    check_count("k", k, minimum=0)
+    return partial(_top_k, k=k, feature=feature)
+
+
+def _top_k(states: Array, *, k: int, feature: int) -> np.ndarray:
+    regions, features = np.shape(states)[-2:]
+    if k > regions:
+        raise UserError(f"k is {k}, but there are only {regions} regions.")
+    if feature not in range(-features, features):
+        raise UserError(f"feature is {feature!r}, but the states have only {features}.")
+    values = np.asarray(states, dtype=np.float64)[..., feature]
+    # Rounded, or float noise would decide between values that are meant to be equal.
+    largest = np.abs(values).max(axis=-1, keepdims=True)
+    order = np.argsort(-np.round(values / np.where(largest, largest, 1), 12), kind="stable")
+    return (order.argsort() < k).astype(int)
+
+
+def fixed_regions(regions: Iterable[int]) -> Policy:
+    """Always treat the regions with these numbers, counted from 0."""
+    chosen = list(regions)
+    for region in chosen:
+        check_count("Each region's number", region, minimum=0)
+    return partial(_fixed_regions, chosen=chosen)
+
+
+def _fixed_regions(states: Array, *, chosen: list[int]) -> np.ndarray:
+    actions = np.zeros(np.shape(states)[:-1], dtype=int)
+    if max(chosen, default=0) >= (regions := np.size(actions, axis=-1)):
+        raise UserError(f"There is no region {max(chosen)}: they are 0 to {regions - 1}.")
+    actions[..., chosen] = 1
+    return actions

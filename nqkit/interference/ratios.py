@@ -1,0 +1,87 @@
+"""Weights over time: how much more often the policy meets a situation Z than the log did.
+
+A true ratio omega balances every test function h. The minimax ratio has the smallest worst
+imbalance over a kernel's unit ball. With random features for h and for omega, finding it is a
+linear solve.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist, pdist
+
+from nqkit.core.scaling import Scaling
+from nqkit.core.validation import Array
+
+FEATURES = 200
+RIDGE = 1e-4
+BANDWIDTH_SAMPLE = 400
+
+
+def minimax_loss(
+    omega: ArrayLike, Z: Array, Z_next: Array, Z_start: Array, gamma: float, bandwidth: float = 1.0
+) -> float:
+    r"""The squared worst imbalance over the unit ball of a Gaussian kernel, which is c'Kc.
+
+    .. math:: L(\omega, h) = E_n[\omega(Z) (\gamma h(Z'^\pi) - h(Z))] + (1 - \gamma) E\, h(Z_0^\pi)
+
+    Parameters
+    ----------
+    omega : array-like of shape (n,)
+    Z, Z_next : ndarray of shape (n, d)
+        The logged situations, and the next ones with the policy's actions.
+    Z_start : ndarray of shape (n_0, d)
+        The first situations of the days, with the policy's actions.
+    """
+    w = np.asarray(omega, dtype=np.float64) / len(Z)
+    c = np.concatenate([gamma * w, -w, np.full(len(Z_start), (1 - gamma) / len(Z_start))])
+    points = np.concatenate([Z_next, Z, Z_start]) / bandwidth
+    return float(c @ np.exp(-cdist(points, points, "sqeuclidean") / 2) @ c)
+
+
+def balance(H: Array, wanted: Array, onward: Array | None = None, ridge: float = RIDGE) -> Array:
+    """The beta for which omega = H beta gives E_n[omega (H - onward)] = ``wanted``.
+
+    H and ``onward`` hold the features of n rows, as (n, F). The other two have shape (F,).
+    """
+    moments = (H if onward is None else H - onward).T @ H / len(H)
+    return np.asarray(np.linalg.solve(moments + ridge * np.eye(len(moments)), wanted))
+
+
+@dataclass(frozen=True)
+class RandomFeatures:
+    """Cosines whose inner product is near a Gaussian kernel at the data's median distance."""
+
+    scaling: Scaling
+    frequencies: Array
+    phases: Array
+
+    @classmethod
+    def of(cls, Z: Array, rng: np.random.Generator) -> "RandomFeatures":
+        """For situations (..., d)."""
+        rows = Z.reshape(-1, Z.shape[-1])
+        scaling = Scaling.standard(rows)
+        distances = pdist(scaling.apply(rows[rng.integers(len(rows), size=BANDWIDTH_SAMPLE)]))
+        bandwidth = np.median(distances[distances > 0]) if distances.any() else 1
+        frequencies = rng.normal(size=(rows.shape[1], FEATURES)) / bandwidth
+        return cls(scaling, frequencies, rng.uniform(0, 2 * np.pi, FEATURES))
+
+    def __call__(self, Z: Array) -> Array:
+        """From (..., d) to one row of features each, (n, F)."""
+        angles = self.scaling.apply(Z.reshape(-1, Z.shape[-1])) @ self.frequencies
+        angles += self.phases
+        return torch.from_numpy(angles).cos_().mul_(np.sqrt(2 / FEATURES)).numpy()
+
+
+def as_weights(values: Array, regions: int = 1) -> Array:
+    """A ratio is not negative, and has mean 1 on the log: within each of ``regions``, if given.
+
+    The values come row by row, with the regions changing fastest. Without that rescaling, a
+    slight tilt toward the busy regions would swamp importance sampling. A region in which
+    nothing is above 0 stays unweighted.
+    """
+    clipped = values.clip(0).reshape(-1, regions)
+    means = clipped.mean(axis=0)
+    return np.divide(clipped, means, out=np.ones(clipped.shape), where=means > 0).ravel()

@@ -1,0 +1,143 @@
+"""From fitted pieces to the three estimates, with intervals by day."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from nqkit.core.validation import Array, check_count
+from nqkit.errors import UserError
+
+ESTIMATORS = ("vb", "is", "dr")
+FEW_EFFECTIVE_ROWS = 10
+
+
+class Fold(NamedTuple):
+    """The days to fit on, and the days to score with that fit."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+
+def split_days(days: int, folds: int, seed: int) -> list[Fold]:
+    """Deal whole days into folds. One fold means no cross-fitting."""
+    check_count("folds", folds)
+    check_count("seed", seed, minimum=0)
+    if days < 2 * folds:
+        raise UserError(
+            f"The log has {days} day(s), and {folds} fold(s) need at least {2 * folds}. Days are "
+            "the independent units, along the first axis."
+        )
+    order = np.random.default_rng(seed).permutation(days)
+    parts = [np.sort(order[k::folds]) for k in range(folds)]
+    return [Fold(np.setdiff1d(order, test) if folds > 1 else test, test) for test in parts]
+
+
+class Pieces(NamedTuple):
+    """What the estimators are made of, on some days. T is 1 for a log of one step.
+
+    Attributes
+    ----------
+    days : ndarray of shape (S,)
+    direct : ndarray of shape (S, R)
+        The model's own answer.
+    weights, outcomes, residuals : ndarray of shape (S, T, R)
+    """
+
+    days: np.ndarray
+    direct: Array
+    weights: Array
+    outcomes: Array
+    residuals: Array
+
+
+@dataclass(frozen=True)
+class PolicyValue:
+    """A policy's estimated mean outcome per region and step.
+
+    Attributes
+    ----------
+    value : float
+    interval : tuple of float
+        Student's interval over the days' scores. It covers no bias of the model, and for
+        ``"vb"`` it also ignores the error of the fit.
+    estimates : DataFrame
+        ``value``, ``low`` and ``high`` of every estimator that is defined.
+    daily : DataFrame
+        Each estimator's score on each day.
+    weights : ndarray, shaped like the log's actions
+        For an infinite horizon, without the last step.
+    overlap : dict
+        ``rows``, ``matches`` (rows with a weight), ``mean_weight`` (1 is right),
+        ``effective_size``, and for one step ``pass_share``: the mean chance that neighbours match.
+    """
+
+    value: float
+    interval: tuple[float, float]
+    estimates: pd.DataFrame
+    daily: pd.DataFrame
+    weights: Array
+    overlap: dict[str, float]
+
+    def __repr__(self) -> str:
+        low, high = self.interval
+        return f"PolicyValue(value={self.value:.5g}, interval=({low:.5g}, {high:.5g}))"
+
+
+def combine(
+    folds: Sequence[Pieces],
+    shares: Array,
+    *,
+    estimator: str = "dr",
+    coverage: float = 0.95,
+    normalise: bool = False,
+) -> PolicyValue:
+    """Join the folds, and average. ``shares`` (T,) says how much each step counts."""
+    days, *rest = (np.concatenate(part) for part in zip(*folds, strict=True))
+    direct, w, outcomes, residuals = (part[days.argsort()] for part in rest)
+    daily_weight = w.mean(axis=2) @ shares
+
+    def weighted(values: Array) -> Array:
+        scores = (w * values).mean(axis=2) @ shares
+        if not (normalise and w.any()):
+            return scores
+        ratio = scores.sum() / daily_weight.sum()  # Linearised, so that its spread is right too.
+        return ratio + (scores - ratio * daily_weight) / daily_weight.mean()
+
+    vb = direct.mean(axis=1)
+    daily = pd.DataFrame({"vb": vb, "is": weighted(outcomes), "dr": vb + weighted(residuals)})
+    if not w.any():
+        if estimator == "is":
+            raise UserError(f"{_NO_MATCH} Importance sampling is undefined. {_CURE}")
+        daily = daily.drop(columns="is")
+    margin = stats.t.ppf((1 + coverage) / 2, len(days) - 1) * daily.sem()
+    means = daily.mean()
+    estimates = pd.DataFrame({"value": means, "low": means - margin, "high": means + margin})
+    overlap = {
+        "rows": w.size,
+        "matches": int(np.count_nonzero(w)),
+        "mean_weight": float(w.mean()),
+        "effective_size": float(w.sum() ** 2 / (np.square(w).sum() or 1)),
+    }
+    value, low, high = estimates.loc[estimator].tolist()
+    return PolicyValue(value, (low, high), estimates, daily, w, overlap)
+
+
+_NO_MATCH = "No logged region matches the policy."
+_CURE = "Raise the tolerance, or log more days."
+
+
+def warn_of_thin_overlap(result: PolicyValue) -> None:
+    """Say so if the weights rest on hardly any rows."""
+    size = result.overlap["effective_size"]
+    if size == 0:
+        warnings.warn(f"{_NO_MATCH} So this estimate is only value-based. {_CURE}", stacklevel=3)
+    elif size < FEW_EFFECTIVE_ROWS:
+        warnings.warn(
+            f"The weights are worth only {size:.1f} rows, so the interval is unreliable. {_CURE}",
+            stacklevel=3,
+        )
