@@ -281,10 +281,12 @@ assert max(error.mean() for error in errors.values()) < 1.2 and np.abs(truth - 3
 # | scale | How do we fit thousands of networks? | [02](02_quantiles_in_practice.ipynb) |
 # | complexity | How much data do many covariates cost? | [03](03_error_and_rates.ipynb) |
 #
+# Lecture [04](04_distributional_rl.ipynb) takes quantiles to reinforcement learning.
 # Lectures [05](05_censoring.ipynb) and [06](06_censored_networks.ipynb) turn to censored survival
-# times, and need only lecture 01. The others are planned and not yet written: rewards in
-# reinforcement learning (04), policies whose effects spill over to neighbours (07, 08), a
-# statistical model of images (09, 10) and kernel mean embeddings (11, 12).
+# times, and need only lecture 01. Lectures [07](07_interference.ipynb) and
+# [08](08_policy_evaluation.ipynb) evaluate policies whose effects spill over to neighbours, and need no
+# earlier one. The others are planned and not yet written: a statistical model of images (09, 10) and
+# kernel mean embeddings (11, 12).
 #
 # From 01 on, each lecture has a set of the same name in the folder `exercises`. Its checks tell
 # you what you got wrong. `nqkit lab --solutions` adds the worked solutions to your copy.

@@ -299,4 +299,5 @@ assert np.log(8192) ** 7 * 8192**-0.83 > np.log(128) ** 7 * 128**-0.83
 # **Source.** Shen, Dai, Wu, Luo, Shi and Zhu (2025), arXiv:2504.08215, as presented in the talk,
 # which is also our source for the papers in the table, and for the minimax rate of Stone (1982).
 #
-# **Next:** [exercise set 03](../exercises/03_error_and_rates.ipynb).
+# **Next:** [exercise set 03](../exercises/03_error_and_rates.ipynb), then
+# [lecture 04](04_distributional_rl.ipynb).

@@ -296,4 +296,5 @@ widgets.patient_quantiles()
 # their later paper, arXiv:2608.16864v1, which proves a different theorem. The manual's `data.md` credits the
 # cohorts.
 #
-# **Next:** [exercise set 06](../exercises/06_censored_networks.ipynb).
+# **Next:** [exercise set 06](../exercises/06_censored_networks.ipynb), then
+# [lecture 07](07_interference.ipynb).

@@ -46,6 +46,8 @@ class Check:
         The faulty function that was handed out, in an exercise that asks to find a bug.
     training_case : callable, optional
         A batch of realistic size, to notice a right answer that loops over its rows.
+    unstable : str
+        The advice for right values with a NaN or infinite gradient.
     """
 
     title: str
@@ -55,6 +57,10 @@ class Check:
     gradients: tuple[str, ...] = ()
     planted: Function | None = None
     training_case: Callable[[], Case] | None = None
+    unstable: str = (
+        "an exp() overflows. torch.where differentiates both branches, so clamp the argument, "
+        "or use torch's own activation."
+    )
 
     def __call__(self, answer: Function) -> None:
         self._verify(answer)
@@ -91,6 +97,8 @@ class Check:
             if problem := difference(got, expected):
                 details = [f"  got      {show(got)}", f"  expected {show(expected)}"]
                 raise self._explain(answer, problem, *show_inputs(case), *details)
+            if torch.is_tensor(expected) and expected.requires_grad:  # A case may hold a network.
+                self._require_gradient(got)
         for case in cases[-2:] if self.gradients else []:
             self._verify_gradients(answer, case)
 
@@ -139,16 +147,19 @@ class Check:
         advice = next(known, fallback)
         return self._failure(problem, *([f"Likely mistake: {advice}"] if advice else []), *details)
 
+    def _require_gradient(self, result: torch.Tensor) -> None:
+        if not result.requires_grad:
+            raise self._failure(
+                "the values are right, but no gradient flows, so a network could not learn.",
+                "Stay in torch: no .detach(), .item(), .numpy() or torch.tensor(...).",
+            )
+
     def _verify_gradients(self, answer: Function, case: Case) -> None:
         def gradients(function: Function) -> list[torch.Tensor]:
             inputs = deepcopy(case)
             leaves = [inputs[name].requires_grad_() for name in self.gradients]
             result = self._call(function, inputs, track=True)
-            if not result.requires_grad:
-                raise self._failure(
-                    "the values are right, but no gradient flows, so a network could not learn.",
-                    "Stay in torch: no .detach(), .item(), .numpy() or torch.tensor(...).",
-                )
+            self._require_gradient(result)
             # Unequal weights, or errors that cancel in a plain sum would go unseen.
             weights = torch.arange(1, result.numel() + 1).reshape(result.shape)
             try:
@@ -165,8 +176,7 @@ class Check:
             if not got.isfinite().all():
                 raise self._failure(
                     f"the values are right, but the gradient in `{name}` is NaN or infinite.",
-                    "Likely mistake: an exp() overflows. torch.where differentiates both "
-                    "branches, so clamp the argument, or use torch's own activation.",
+                    f"Likely mistake: {self.unstable}",
                     *show_inputs(case),
                 )
             # Rounding errors scale with the largest terms of a sum, not with what is left of them.

@@ -6,7 +6,7 @@ from torch.overrides import TorchFunctionMode
 
 # Words in Python's or torch's own error, which points a beginner the wrong way, and our advice.
 _HINTS = {
-    "with a bool tensor": "torch does not subtract booleans. Convert first: (u < 0).float().",
+    "with a bool tensor": "torch does not subtract booleans. Convert them first, with .float().",
     "'module' object is not callable": (
         "you call a module. In this notebook F is torch.nn.functional, and a CDF is cdf(q)."
     ),

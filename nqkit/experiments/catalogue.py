@@ -29,6 +29,22 @@ CATALOGUE = {
         "NQRegressor beside linear quantile regression and boosting, on eight real tables",
         "145 splits and a 9 MB download; about an hour on two cores",
     ),
+    "rl-chain": Entry(
+        "Algorithm 1 against exact answers: quantiles, its three errors, heavy-tailed rewards",
+        "2,520 runs; about four hours on two cores",
+    ),
+    "rl-control": Entry(
+        "Five agents on CartPole, Acrobot and MountainCar",
+        "150 runs; about an hour on two cores",
+    ),
+    "rl-minatar": Entry(
+        "Five agents on five miniature Atari games (needs the 'atari' extra)",
+        "125 runs of a million steps; about a day on two cores",
+    ),
+    "rl-atari": Entry(
+        "The talk's NQ-Net* against NC-QR-DQN on six Atari games (needs the 'atari' extra)",
+        "36 runs of 200M frames, each with 8 GB of memory and of disk; needs GPUs",
+    ),
     "survival-simulation": Entry(
         "Censored networks and baselines on nine designs with known quantiles",
         "6,075 networks; many hours on two cores, meant for a GPU",
@@ -36,6 +52,14 @@ CATALOGUE = {
     "survival-cohorts": Entry(
         "Four backbones, two losses and the baselines on five cohorts, beside the published scores",
         "1,125 networks and a 1 MB download; about an hour on two cores",
+    ),
+    "interference-one-step": Entry(
+        "PIE, mean-field and no interference on the authors' designs, beside their Figure 4",
+        "4,800 networks; about an hour on two cores",
+    ),
+    "interference-rideshare": Entry(
+        "Subsidy policies over time: a grid city, Chicago, and an exact case",
+        "840 fitted Q evaluations and a 4 MB download; about an hour on two cores",
     ),
 }
 

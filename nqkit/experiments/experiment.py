@@ -30,6 +30,11 @@ class Experiment(Generic[SettingsT]):
         ``dataset``, ``method``, ``replication``, ``metric`` and ``value``.
     prepare : callable
         Runs once before any cell, to fetch data or fail early.
+    checkpoints : bool
+        Whether cells are long enough to save their progress. If so, and the run has a folder,
+        ``run_cell`` finds the folder for that under the cell's key ``"checkpoints"``.
+    packages : tuple of str
+        Further packages whose versions ``run.json`` records.
     """
 
     quick: SettingsT
@@ -37,3 +42,5 @@ class Experiment(Generic[SettingsT]):
     cells: Callable[[SettingsT], list[Cell]]
     run_cell: Callable[[SettingsT, Cell, str], pd.DataFrame]
     prepare: Callable[[SettingsT], None] = lambda settings: None
+    checkpoints: bool = False
+    packages: tuple[str, ...] = ()

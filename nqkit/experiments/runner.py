@@ -78,10 +78,13 @@ def run(
         folder = RunFolder(path.expanduser(), name, settings)
         stack.enter_context(folder.owned())
         todo = [cell for cell in cells if folder.load(cell) is None]
+        keep = experiment.checkpoints and out is not None
+        checkpoints = str(folder.path.resolve() / "checkpoints") if keep else None
+        job = workers.Job(name, settings, device, checkpoints)
         outcomes = (
-            workers.locally(name, settings, device, todo, jobs)
+            workers.locally(job, todo, jobs)
             if client is None
-            else workers.on_cluster(name, settings, device, todo, client)
+            else workers.on_cluster(job, todo, client)
         )
         stack.enter_context(closing(outcomes))
         # To stdout: graders such as nbgrader take anything on stderr for a failure.

@@ -75,16 +75,19 @@ class Settings:
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A copy with these changes. Text is read as on the command line: ``"512,2048"``."""
         self.check_names(changes)
-        return replace(self, **{k: _like(getattr(self, k), k, v) for k, v in changes.items()})
+        return replace(self, **{k: like(getattr(self, k), k, v) for k, v in changes.items()})
 
 
-def _like(present: Any, name: str, value: Any) -> Any:
+def like(present: Any, name: str, value: Any) -> Any:
     """Give ``value`` the type of the setting's present value."""
     if isinstance(present, tuple):
         if isinstance(value, str):
             value = [part.strip() for part in value.split(",") if part.strip()]
         items = value if isinstance(value, Iterable) else [value]
-        return tuple(_like(present[0], name, item) for item in items)
+        return tuple(like(present[0], name, item) for item in items)
+    if isinstance(present, bool):
+        check_choice(f"value of {name}", str(value).lower(), ("true", "false"))
+        return str(value).lower() == "true"
     if not isinstance(present, int | float):
         return value.strip() if isinstance(value, str) else value
     try:

@@ -1,6 +1,6 @@
 """Running cells: in this process, on local processes, or on a Dask cluster.
 
-Workers only compute. The process that owns the run folder does all the writing.
+Workers compute, and write nothing but checkpoints. The run folder's owner writes the rest.
 """
 
 import asyncio
@@ -39,16 +39,27 @@ class Outcome:
     error: str = ""
 
 
-def attempt(name: str, settings: Settings, device: str, cell: Cell) -> Outcome:
+@dataclass(frozen=True)
+class Job:
+    """What all cells of a run share. ``checkpoints`` is an absolute path, if any are kept."""
+
+    name: str
+    settings: Settings
+    device: str
+    checkpoints: str | None = None
+
+
+def attempt(job: Job, cell: Cell) -> Outcome:
     """Run one cell. A failure is returned, not raised, so that it costs no other cell."""
     with _ONE_AT_A_TIME:
         try:
-            experiment, chosen = load_experiment(name), choose_device(device)
+            experiment, chosen = load_experiment(job.name), choose_device(job.device)
             start, cpu_start = time.perf_counter(), time.process_time()
-            rows = experiment.run_cell(settings, cell, str(chosen))
+            place = {"checkpoints": job.checkpoints} if job.checkpoints else {}
+            rows = experiment.run_cell(job.settings, cell | place, str(chosen))
         except Exception:
             return Outcome(cell, error=traceback.format_exc())
-        packages = ("nqkit", "torch", "numpy", "scipy", "scikit-learn")
+        packages = ("nqkit", "torch", "numpy", "scipy", "scikit-learn", *experiment.packages)
         record = {
             "columns": rows.astype(object).where(rows.notna(), None).to_dict("list"),
             "seconds": time.perf_counter() - start,
@@ -72,14 +83,14 @@ def _describe(device: torch.device) -> str:
 Outcomes = Generator[Outcome, None, None]
 
 
-def locally(name: str, settings: Settings, device: str, cells: list[Cell], jobs: int) -> Outcomes:
+def locally(job: Job, cells: list[Cell], jobs: int) -> Outcomes:
     """Yield outcomes as they finish. Jobs share the cores out, unless OMP_NUM_THREADS is set."""
     from joblib import Parallel, delayed
 
     waiting = list(cells)
     parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
     try:
-        for outcome in parallel(delayed(attempt)(name, settings, device, cell) for cell in cells):
+        for outcome in parallel(delayed(attempt)(job, cell) for cell in cells):
             waiting.remove(outcome.cell)
             yield outcome
     except RuntimeError:  # The pool is broken: the system killed a worker.
@@ -115,15 +126,13 @@ def connect(scheduler: str) -> Any:
         ) from error
 
 
-def on_cluster(
-    name: str, settings: Settings, device: str, cells: list[Cell], client: Any
-) -> Outcomes:
+def on_cluster(job: Job, cells: list[Cell], client: Any) -> Outcomes:
     """Yield outcomes as they finish. Dask hands a dead worker's cell to another."""
     from distributed import as_completed
 
     if not client.nthreads():
         print("The scheduler has no worker yet; waiting for one.", file=sys.stderr)
-    futures = {client.submit(attempt, name, settings, device, c, pure=False): c for c in cells}
+    futures = {client.submit(attempt, job, c, pure=False): c for c in cells}
     for future in as_completed(futures, loop=client.loop):
         try:
             outcome = future.result()

@@ -72,8 +72,9 @@ class PolicyValue:
     weights : ndarray, shaped like the log's actions
         For an infinite horizon, without the last step.
     overlap : dict
-        ``rows``, ``matches`` (rows with a weight), ``mean_weight`` (1 is right),
-        ``effective_size``, and for one step ``pass_share``: the mean chance that neighbours match.
+        ``rows``, ``matches`` (rows with a weight), ``effective_size``, and ``mean_weight``, which
+        should be near 1, and over time is scaled to it. For one step also ``pass_share``: the
+        mean chance that the neighbours match.
     """
 
     value: float

@@ -1,31 +1,48 @@
 """The course's style, and the figures that lectures and reports share."""
 
+from nqkit.plots.agents import advantage_chart, learning_curves
 from nqkit.plots.benchmarks import uci_figure
 from nqkit.plots.comparisons import mean_lines, replication_dots
 from nqkit.plots.curves import curves_legend, quantile_curves
-from nqkit.plots.diagrams import cnq_architecture, nq_architecture
+from nqkit.plots.diagrams import chain_diagram, cnq_architecture, nq_architecture, pie_architecture
+from nqkit.plots.estimates import error_panels, invariance_figure, policy_errors, tolerance_figure
+from nqkit.plots.maps import graph_edges, region_map
 from nqkit.plots.notebook import show
 from nqkit.plots.rates import capacity_figure, rates_figure, support_figure
+from nqkit.plots.returns import quantile_steps, tails_figure, three_errors_figure
 from nqkit.plots.style import DATA, TRUTH, level_colours, look, use_style
 from nqkit.plots.survival import cohort_curves, score_panels
 
 __all__ = [
     "DATA",
     "TRUTH",
+    "advantage_chart",
     "capacity_figure",
+    "chain_diagram",
     "cnq_architecture",
     "cohort_curves",
     "curves_legend",
+    "error_panels",
+    "graph_edges",
+    "invariance_figure",
+    "learning_curves",
     "level_colours",
     "look",
     "mean_lines",
     "nq_architecture",
+    "pie_architecture",
+    "policy_errors",
     "quantile_curves",
+    "quantile_steps",
     "rates_figure",
+    "region_map",
     "replication_dots",
     "score_panels",
     "show",
     "support_figure",
+    "tails_figure",
+    "three_errors_figure",
+    "tolerance_figure",
     "uci_figure",
     "use_style",
 ]

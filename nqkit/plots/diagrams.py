@@ -1,4 +1,4 @@
-"""Diagrams of architectures."""
+"""Diagrams of boxes and arrows."""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -60,6 +60,45 @@ def cnq_architecture() -> Figure:
         (4.15, -0.3, "MLP-CNQ, KAN-CNQ", "black"),
     ]
     return _diagram(boxes, [(*pair, "") for path in paths for pair in pairwise(path)], notes)
+
+
+def pie_architecture() -> Figure:
+    """One network for each neighbour, their mean, and a network for the outcome."""
+    boxes: dict[str, tuple[float, float, str, str | None]] = {
+        "mean": (4.9, 0.5, "mean", _FIXED),
+        "own": (6.1, 1.75, "its own $x_i, a_i$ and degree", None),
+        "psi": (7.8, 0.5, r"$\psi$", _LEARNED),
+        "f": (9.5, 0.5, "outcome $f_i$", None),
+    }
+    arrows = [("mean", "psi", "summary $m_i$"), ("own", "psi", ""), ("psi", "f", "")]
+    for j, y in enumerate((1.3, 0.5, -0.3), start=1):
+        boxes |= {
+            f"in {j}": (1, y, f"$x_{j}, a_{j}$", None),
+            f"phi {j}": (2.9, y, r"$\phi$", _LEARNED),
+        }
+        arrows += [(f"in {j}", f"phi {j}", ""), (f"phi {j}", "mean", "")]
+    notes = [(1, 1.85, "the neighbours", "black"), (2.9, 1.85, "one network", _LEARNED)]
+    return _diagram(boxes, arrows, notes)
+
+
+def chain_diagram() -> Figure:
+    """The risky chain's states, and the mean reward of each way to end."""
+    boxes: dict[str, tuple[float, float, str, str | None]] = {
+        "finish": (9.6, 0.8, "finish: 3.5", _FIXED)
+    }
+    arrows, notes = [], []
+    for s, (pay, onward) in enumerate([(0, "state 1"), (1, "state 2"), (3, "finish")]):
+        x, state = 0.6 + 3 * s, f"state {s}"
+        boxes |= {
+            state: (x, 0.8, state, _LEARNED),
+            f"stop {s}": (x, 1.9, f"stop: {pay}", _FIXED),
+            f"go {s}": (x + 1.3, 0.8, "go", None),
+            f"fall {s}": (x + 1.3, -0.35, "fall: −1", _FIXED),
+        }
+        arrows += [(state, f"stop {s}", ""), (state, f"go {s}", ""), (f"go {s}", f"fall {s}", "")]
+        arrows.append((f"go {s}", onward, ""))
+        notes += [(x + 1.95, 0.92, "3/4", "black"), (x + 1.55, 0.2, "1/4", "black")]
+    return _diagram(boxes, arrows, notes)
 
 
 def _diagram(

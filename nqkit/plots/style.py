@@ -50,6 +50,14 @@ _METHODS = {
     "nc-qr": Look("NC-QR-DQN", "#CC79A7", "v"),
     "dqrp": Look("DQRP", "#555555", "X"),
     "dqrp-redraw": Look("DQRP, levels redrawn", "#999999", "x"),
+    "qr": Look("QR-DQN", "#D55E00", "s"),
+    "dqn": Look("DQN", "#009E73", "X"),
+    "nq-huber": Look("NQ-Net, κ = 1", "#6A3D9A", "^"),
+    "pie": Look("PIE", "#0072B2", "o"),
+    "mean-field": Look("Mean-field", "#D55E00", "s"),
+    "none": Look("No interference", "#777777", "x"),
+    "ordinary": Look("Ordinary network", "#009E73", "^"),
+    "table": Look("Whole-city table", "#009E73", "D"),
     "linear": Look("Linear", "#8C6D31", "<"),
     "boosting": Look("Boosting", "#6A3D9A", ">"),
     "naive": Look("Censoring ignored", "#333333", "x"),
@@ -96,10 +104,11 @@ def to_png(figure: Figure, dpi: int = 130) -> bytes:
 
     full, small = io.BytesIO(), io.BytesIO()
     figure.savefig(full, format="png", dpi=dpi, facecolor="white", pil_kwargs={"compress_level": 0})
-    picture = Image.open(full).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
-    # The octree averages white with greys above 0.93, so shade with darker ones than that.
-    palette = np.reshape(picture.getpalette() or [], (-1, 3))
-    palette[palette.min(axis=1) >= 250] = 255
-    picture.putpalette(palette.flatten().tolist())
+    exact = Image.open(full).convert("RGB")
+    picture = exact.quantize(255, Image.Quantize.FASTOCTREE)
+    # The octree averages white with pale colours, so white gets the last entry to itself.
+    palette = (picture.getpalette() or [])[: 3 * 255]
+    picture.putpalette(palette + [255] * (3 * 256 - len(palette)))
+    picture.paste(255, mask=Image.fromarray(np.asarray(exact).min(axis=2) == 255))
     picture.save(small, format="png")
     return small.getvalue()

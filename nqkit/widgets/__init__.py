@@ -1,17 +1,23 @@
 """The lectures' widgets. Each function returns one, to be shown as a cell's last line."""
 
+from nqkit.widgets._bellman_backup import bellman_backup
 from nqkit.widgets._calibration import calibration
 from nqkit.widgets._crossing import crossing
 from nqkit.widgets._error_tradeoff import error_tradeoff
 from nqkit.widgets._head_builder import head_builder
+from nqkit.widgets._interference_graph import interference_graph
 from nqkit.widgets._km_weighting import km_weighting
 from nqkit.widgets._patient_quantiles import patient_quantiles
+from nqkit.widgets._subsidy_policy import subsidy_policy
 
 __all__ = [
+    "bellman_backup",
     "calibration",
     "crossing",
     "error_tradeoff",
     "head_builder",
+    "interference_graph",
     "km_weighting",
     "patient_quantiles",
+    "subsidy_policy",
 ]

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from nqkit.plots.style import ALARM, WIDTH, styled
+from nqkit.widgets.switches import Switches
 
 
 class FigureWidget(ui.VBox):
@@ -49,9 +50,13 @@ class FigureWidget(ui.VBox):
             self._canvas = FigureCanvasAgg(self.figure)
             self.set_up()
             self._pin_labels()
-        panel = ui.HBox(
-            list(controls.values()), layout={"flex_flow": "row wrap", "max_width": "920px"}
-        )
+        # A grid of switches is tall, so the other controls wrap beside it.
+        tall = [control for control in controls.values() if isinstance(control, Switches)]
+        others = [control for control in controls.values() if control not in tall]
+        panel = ui.HBox(others, layout={"flex_flow": "row wrap", "max_width": "920px"})
+        if tall:
+            panel.layout.flex, panel.layout.align_content = "1", "flex-start"
+            panel = ui.HBox([*tall, panel], layout={"max_width": "920px"})
         super().__init__([panel, self.picture, self.status])
         for control in controls.values():
             control.observe(self._redraw, names="value")
@@ -148,6 +153,7 @@ def steps(label: str, value: Any, options: Iterable[Any]) -> ui.SelectionSlider:
     )
 
 
-def menu(label: str, options: dict[str, Any]) -> ui.Dropdown:
-    """A menu from labels to values, set to the first."""
-    return ui.Dropdown(options=list(options.items()), **_common(label))
+def menu(label: str, options: dict[str, Any], start: str | None = None) -> ui.Dropdown:
+    """A menu from labels to values, set to the label ``start`` or else to the first."""
+    index = 0 if start is None else list(options).index(start)
+    return ui.Dropdown(options=list(options.items()), index=index, **_common(label))

@@ -33,7 +33,9 @@ full = quantile_tables.EXPERIMENT.full
 cells = quantile_tables.cells(full)
 largest = {"protocol": "authors", "n": 2048, "dataset": "additive", "method": "dqr"}
 report("After imports")
-record = workers.attempt(NAME, full, device, largest | {"replications": (0, 100)}).record
+record = workers.attempt(
+    workers.Job(NAME, full, device), largest | {"replications": (0, 100)}
+).record
 report("After the largest cell")
 with tempfile.TemporaryDirectory() as out:
     folder = RunFolder(Path(out), NAME, full)

@@ -9,9 +9,13 @@ from nqkit import widgets
 for name in widgets.__all__:
     widget, milliseconds = getattr(widgets, name)(), []
     for control in widget.controls.values():
-        stepped = hasattr(control, "options")
-        trait = "index" if stepped else "value"
-        for position in range(len(control.options)) if stepped else (control.min, control.max):
+        if hasattr(control, "options"):
+            trait, positions = "index", range(len(control.options))
+        elif hasattr(control, "names"):
+            trait, positions = "value", [(name,) for name in control.names]
+        else:
+            trait, positions = "value", (control.min, control.max)
+        for position in positions:
             if getattr(control, trait) != position:
                 start = time.process_time()
                 setattr(control, trait, position)

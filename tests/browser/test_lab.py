@@ -51,8 +51,11 @@ def test_run_all_then_a_slider_changes_the_pixels(page):
         "01_quantile_crossing.ipynb": 2,
         "02_quantiles_in_practice.ipynb": 1,
         "03_error_and_rates.ipynb": 1,
+        "04_distributional_rl.ipynb": 1,
         "05_censoring.ipynb": 1,
         "06_censored_networks.ipynb": 1,
+        "07_interference.ipynb": 1,
+        "08_policy_evaluation.ipynb": 1,
     }
     for lecture, count in lectures.items():
         widgets = run_all(page, lecture)

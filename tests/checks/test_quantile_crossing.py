@@ -111,7 +111,7 @@ def test_softplus_head(judge):
         (lambda f, y, t: looped_loss(f.add_(1) - 1, y, t), "changed its input `f`"),
         (lambda f, y, t: f.nonsense, r"raised AttributeError(.|\n)*at line"),
         (lambda f, y, t: f.sum() * torch.nan, "result is wrong"),
-        (lambda f, y, t: t - (f < 0), r"Convert first"),
+        (lambda f, y, t: t - (f < 0), r"Convert them first"),
         (lambda f, y, t: max(f, -f).mean() * 0 + looped_loss(f, y, t), "torch.maximum"),
         (lambda f, y, t: torch.nn.Module()(f), "raised NotImplementedError"),
         (3.0, "pass the function itself"),

@@ -122,13 +122,17 @@ def test_a_stored_run_is_complete_and_its_settings_still_open(file):
     assert settings.record() == record["settings"]
     assert record["complete"]
     assert len(experiment.cells(settings)) == record["cells"]
-    assert summary.replications.max() == settings.replications
+    runs = summary.seed.nunique() if "seed" in summary else summary.replications.max()
+    assert runs == settings.replications
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_a_report_keeps_text_as_text(name):
+    source = "rl-minatar" if name == "rl-atari" else name  # No Atari run is stored.
     summary = (
-        experiments.stored(name).query("method in ['nq', 'kan-plain']").assign(method="<script>")
+        experiments.stored(source)
+        .query("method in ['nq', 'kan-plain', 'pie']")
+        .assign(method="<script>")
     )
     page = render_report({"experiment": name, "settings": {"methods": ["<script>"]}}, summary)
     assert "<script>" not in page

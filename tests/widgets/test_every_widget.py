@@ -8,10 +8,13 @@ from PIL import Image
 
 from nqkit import widgets
 from nqkit.widgets._km_weighting import hand_over
+from nqkit.widgets.switches import Switches
 
 
 def positions(control):
     """Every option of a menu or a stepped slider; both ends of any other slider."""
+    if isinstance(control, Switches):
+        return [(), *((name,) for name in control.names), control.names]
     if hasattr(control, "options"):
         return [option[1] if isinstance(option, tuple) else option for option in control.options]
     return [False, True] if isinstance(control, ui.Checkbox) else [control.min, control.max]
@@ -148,3 +151,46 @@ def test_the_patient_widget_shows_what_lecture_06_says():
     # The whole trial's Kaplan-Meier median is 4.9 years.
     plain = numbers(widget, loss="mlp-plain")["median"]
     assert numbers(widget, nodes=20)["median"] + 0.3 < plain < 4.9 < one["median"]
+
+
+def test_the_backup_widget_shows_what_lecture_04_says():
+    widget = widgets.bellman_backup()
+    assert widget.figure.axes[0].get_title().endswith("m = 1: stop")
+    assert numbers(widget, iteration=2)["error"] > 0.1
+    assert numbers(widget, iteration=3)["error"] < 0.02
+    assert numbers(widget, iteration=4)["regret"] == pytest.approx(0)
+    assert numbers(widget, quantiles=1)["regret"] > 0.2
+    assert widget.figure.axes[2].get_title().endswith("go")
+    for discount, policy in [(0.6, "go, go"), (0.4, "go, stop"), (0.2, "stop, stop")]:
+        numbers(widget, quantiles=8, discount=discount)
+        assert f"The optimal policy is {policy}, stop" in widget.status.value
+        assert widget.numbers["regret"] == pytest.approx(0)
+
+
+def test_the_interference_widget_shows_what_lecture_07_says():
+    widget = widgets.interference_graph()
+    busy = numbers(widget)
+    a, b, *_ = widget.controls["subsidised"].children[1].children
+    a.value, b.value = False, True  # As a click does it.
+    quiet = numbers(widget)
+    assert [busy["truth"], quiet["truth"]] == pytest.approx([-0.55, 0.45])
+    assert [busy["pie"], quiet["pie"]] == pytest.approx([-0.55, 0.45], abs=0.2)
+    assert busy["mean-field"] == pytest.approx(quiet["mean-field"], abs=1e-5)
+    several = numbers(widget, subsidised=("A", "C", "K"))
+    assert (a.value, b.value) == (True, False)
+    for change in ({"shuffle": 1}, {"shuffle": 3}, {"subsidised": ("A", "C", "K", "P")}):
+        assert numbers(widget, **change) == pytest.approx(several, abs=1e-5)
+    assert list(numbers(widget, spillover=0).values()) == pytest.approx([0] * 3, abs=0.15)
+
+
+def test_the_subsidy_widget_shows_what_lecture_08_says():
+    widget = widgets.subsidy_policy()
+    none, five, ten, twenty, everywhere = (numbers(widget, k=k) for k in (0, 5, 10, 20, 25))
+    gains = [each["value"] - none["value"] for each in (ten, twenty)]
+    assert gains[1] / gains[0] == pytest.approx(1.5, abs=0.05)
+    assert five["own"] > 2 * five["whole"]
+    assert everywhere["own"] == pytest.approx(everywhere["whole"])
+    early = numbers(widget, k=5, hour=8)
+    assert early["own"] - early["whole"] < five["own"] - five["whole"]
+    values = five["value"], numbers(widget, ranking=0)["value"]
+    assert values == pytest.approx((60.0, 58.8), abs=0.06)

@@ -1,0 +1,105 @@
+"""What ``rl-control``, ``rl-minatar`` and ``rl-atari`` share: train, then score on new episodes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from itertools import product
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import pandas as pd
+
+from nqkit import rl
+from nqkit.core.validation import check_choice, check_count
+from nqkit.errors import UserError
+from nqkit.experiments.experiment import Cell, Experiment
+from nqkit.experiments.own_code import check_methods, find_method, load_methods, method_name
+from nqkit.experiments.settings import Settings, like
+from nqkit.rl.agents import AGENTS
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSettings(Settings):
+    """A replication is one training run, and ``methods`` may hold agents of your own.
+
+    Attributes
+    ----------
+    datasets : tuple of str
+        The environments.
+    steps : int
+        Agent steps per run; 0 takes each environment's default.
+    recipe : str
+        Other changes to each environment's ``Recipe``, as in ``"bonus=50 hidden=64,64"``.
+    test_episodes : int
+        The fresh episodes on which each run's best checkpoint is scored.
+    """
+
+    cell_size: int = 1
+    steps: int = 0
+    recipe: str = ""
+    test_episodes: int = 30
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "methods", load_methods(self.methods))
+        super().__post_init__()
+        check_methods(self.methods, tuple(AGENTS))
+        check_count("steps", self.steps, minimum=0)
+        check_count("test_episodes", self.test_episodes)
+        self.recipe_changes()
+
+    def recipe_changes(self) -> dict[str, Any]:
+        """``recipe`` and ``steps`` as keywords of ``rl.train``."""
+        pairs = str(self.recipe).split()
+        if not isinstance(self.recipe, str) or not all("=" in pair for pair in pairs):
+            raise UserError(f"recipe is text such as 'bonus=50 kappa=0'; got {self.recipe!r}.")
+        changes: dict[str, Any] = {}
+        for name, _, value in (pair.partition("=") for pair in pairs):
+            check_choice("recipe setting", name, (field.name for field in fields(rl.Recipe)))
+            changes[name] = like(getattr(rl.Recipe(episode_limit=1), name), name, value)
+        return changes | ({"steps": self.steps} if self.steps else {})
+
+
+def agent_experiment(
+    *,
+    quick: AgentSettings,
+    full: AgentSettings,
+    environment: Callable[[str], str] = str,
+    packages: tuple[str, ...] = (),
+) -> Experiment[AgentSettings]:
+    """An experiment on the environments ``environment(dataset)``."""
+
+    def prepare(settings: AgentSettings) -> None:
+        for dataset in settings.datasets:
+            rl.default_recipe(environment(dataset)).changed(**settings.recipe_changes())
+
+    def run_cell(settings: AgentSettings, cell: Cell, device: str) -> pd.DataFrame:
+        env, method = environment(cell["dataset"]), find_method(settings.methods, cell["method"])
+        tables = []
+        for replication in range(*cell["replications"]):
+            seed, file = settings.seed_of(replication), None
+            if "checkpoints" in cell:
+                name = f"{quote(cell['dataset'], safe='')}-{cell['method']}-{seed}.pt"
+                file = Path(cell["checkpoints"], name)
+            changes = settings.recipe_changes()
+            agent = rl.train(env, method, seed=seed, device=device, checkpoint=file, **changes)
+            score = rl.evaluate(agent, env, settings.test_episodes, seed=seed).mean()
+            curve = agent.history.rename(columns={"score": "value"}).assign(metric="curve")
+            rows = pd.concat([curve, pd.DataFrame({"metric": ["score"], "value": [score]})])
+            # With its seed beside it, each run stays apart in the summary.
+            tables.append(rows.assign(replication=replication, seed=seed))
+        return pd.concat(tables).assign(dataset=cell["dataset"], method=cell["method"])
+
+    return Experiment(
+        quick=quick,
+        full=full,
+        cells=_cells,
+        run_cell=run_cell,
+        prepare=prepare,
+        checkpoints=True,
+        packages=("gymnasium", *packages),
+    )
+
+
+def _cells(settings: AgentSettings) -> list[Cell]:
+    grid = product(settings.datasets, map(method_name, settings.methods), settings.batches())
+    return [{"dataset": name, "method": m, "replications": batch} for name, m, batch in grid]
