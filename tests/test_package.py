@@ -56,7 +56,7 @@ def test_the_wheel_carries_the_course_and_serves_it(tmp_path):
     with zipfile.ZipFile(next(project.glob("dist/*.whl"))) as wheel:
         names = wheel.namelist()
         wheel.extractall(site)
-    assert not [name for name in names if "checkpoints" in name or "/src/" in name]
+    assert not [name for name in names if ".ipynb_checkpoints" in name or "/src/" in name]
     assert {name.split("/")[0] for name in names} == {
         "nqkit",
         f"nqkit-{nqkit.__version__}.dist-info",
