@@ -4,6 +4,37 @@ import os
 
 import pytest
 
+# What a notebook downloads, by its names in `nqkit fetch`. All other notebooks need nothing.
+DOWNLOADS = {
+    "exercises/06": ["gbsg"],
+    "exercises/09": ["mnist"],
+    "lectures/10": ["resnet18"],
+    "exercises/10": ["resnet18", "pets"],
+    "exercises/11": ["concrete"],
+}
+
+
+def _unavailable(reason):
+    (pytest.fail if os.environ.get("NQKIT_NO_SKIPS") else pytest.skip)(reason)
+
+
+def _require(*names):
+    from nqkit.data.inventory import is_here
+    from nqkit.data.registry import select
+
+    for name in names:
+        if not all(map(is_here, select([name]))):
+            _unavailable(f"{name} is not here: run `nqkit fetch {name}`, or set NQKIT_DATA")
+
+
+def _downloads_of(notebook):
+    folder = "lectures" if notebook.parent.name == "lectures" else "exercises"
+    return DOWNLOADS.get(f"{folder}/{notebook.name[:2]}", [])
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run ResNet-50, ViT and SAM2")
+
 
 def pytest_configure(config):
     if config.getoption("numprocesses", None):
@@ -13,7 +44,14 @@ def pytest_configure(config):
         config.option.nbval_cell_timeout = 24 * 3600
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("needs --slow")
+    for marker in item.iter_markers("needs"):
+        _require(*marker.args)
+    if item.path.suffix == ".ipynb":
+        _require(*_downloads_of(item.path))
     if item.get_closest_marker("gpu"):
         import torch
 
@@ -24,4 +62,16 @@ def pytest_runtest_setup(item):
 @pytest.fixture(scope="session")
 def unavailable():
     """Skip a test that lacks a program or data. CI provides them all, so there it fails."""
-    return pytest.fail if os.environ.get("NQKIT_NO_SKIPS") else pytest.skip
+    return _unavailable
+
+
+@pytest.fixture(scope="session")
+def needs_data():
+    """Tests download nothing from outside: they use data that are here already."""
+    return _require
+
+
+@pytest.fixture(scope="session")
+def needs_data_of():
+    """The same, for all that a notebook downloads."""
+    return lambda notebook: _require(*_downloads_of(notebook))

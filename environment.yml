@@ -11,6 +11,7 @@ dependencies:
   - filelock>=3.13
   - gymnasium>=1.2.2
   - h5py>=3.11
+  - huggingface_hub>=1.0
   # conda-forge may give JupyterLab 4.6, whose widgets garble figures under ipykernel 7.
   - ipykernel>=6.29,<7
   - ipywidgets>=8.1
@@ -25,14 +26,17 @@ dependencies:
   - networkx>=3.3
   - numpy>=2.0
   - pandas>=2.2
-  - pillow>=10
+  - pillow>=10.1
   - pooch>=1.8
+  - psutil>=5.9
   - pyshp>=2.3
   - rdata>=0.11
   - requests>=2.32
+  - safetensors>=0.4
   - scikit-learn>=1.6
   - scipy>=1.13
   - tqdm>=4.66
+  - zuko>=1.4
   # For the tests.
   - distributed>=2025.1
   - hatchling>=1.27

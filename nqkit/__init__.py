@@ -8,25 +8,28 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nqkit.kernels import NeuralKernelCME
     from nqkit.quantiles import NQRegressor
     from nqkit.survival import CNQRegressor
 
 __version__ = version("nqkit")
-__all__ = ["CNQRegressor", "NQRegressor"]
+__all__ = ["CNQRegressor", "NQRegressor", "NeuralKernelCME"]
 
 _PACKAGES = (
     "checks",
     "core",
     "data",
     "experiments",
+    "images",
     "interference",
+    "kernels",
     "plots",
     "quantiles",
     "rl",
     "survival",
     "widgets",
 )
-_HOMES = {"CNQRegressor": "survival", "NQRegressor": "quantiles"}
+_HOMES = {"CNQRegressor": "survival", "NQRegressor": "quantiles", "NeuralKernelCME": "kernels"}
 
 
 def __getattr__(name: str) -> Any:

@@ -89,12 +89,15 @@ def run(
 @main.command()
 @click.argument("names", nargs=-1, metavar="[NAME]...")
 def fetch(names: tuple[str, ...]) -> None:
-    """Download data ahead of a class: everything, a group such as uci, or one file."""
-    from nqkit.data.download import fetch as fetch_file
+    """Download data and weights ahead of a class: the usual ones, a group such as uci, or one file.
+
+    The large ones come only by name: pets, mnist-train, resnet50, vit and sam2.
+    """
+    from nqkit.data.inventory import obtain
     from nqkit.data.registry import select
 
     for name in select(names):
-        click.echo(f"{name}: {fetch_file(name)}")
+        click.echo(f"{name}: {obtain(name)}")
 
 
 @main.command()

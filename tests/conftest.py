@@ -1,11 +1,11 @@
 import socket
+from importlib import import_module
 from importlib.util import find_spec
 
 import pytest
 from click.testing import CliRunner
 
 from nqkit.cli import main
-from nqkit.data.download import local_copy
 
 
 @pytest.fixture
@@ -39,14 +39,10 @@ def free_port():
 
 
 @pytest.fixture
-def needs_data(unavailable):
-    """Tests download nothing from outside: they use data that are here already."""
-
-    def require(name):
-        if local_copy(name) is None:
-            unavailable(f"{name} is not here: run `nqkit fetch`, or set NQKIT_DATA")
-
-    return require
+def transformers(unavailable):
+    if not find_spec("transformers"):
+        unavailable("the 'vision' extra is not installed")
+    return import_module("transformers")
 
 
 @pytest.fixture

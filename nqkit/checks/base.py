@@ -86,7 +86,7 @@ class Check:
         case = self.training_case()
         with OperationCounter() as counter:
             _evaluate(answer, case)
-        return counter.count >= len(next(iter(case.values())))
+        return counter.count >= max(len(v) for v in case.values() if is_array(v) and v.ndim)
 
     def _verify(self, answer: Function) -> None:
         if not callable(answer):

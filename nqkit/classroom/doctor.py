@@ -92,16 +92,17 @@ def _notebooks() -> Finding:
 
 
 def _data() -> Finding:
-    from nqkit.data.download import local_copy
-    from nqkit.data.registry import FILES
+    from nqkit.data.inventory import is_here
+    from nqkit.data.registry import select
 
+    usual = select([])
     try:
-        present = [name for name in FILES if local_copy(name)]
+        present = [name for name in usual if is_here(name)]
     except ValueError as error:
         return Finding(str(error), "Mend or unset NQKIT_DATA.")
-    text = f"{len(present)} of {len(FILES)} downloads are here"
-    if len(present) < len(FILES):
-        text += ". Lectures need none; `nqkit fetch` gets the rest"
+    text = f"{len(present)} of {len(usual)} usual downloads are here"
+    if len(present) < len(usual):
+        text += ". Of the lectures only 10 needs one; `nqkit fetch` gets the rest"
     return Finding(text)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from nqkit.errors import UserError
 
 Array = NDArray[np.float64]
+DEFAULT_LEVELS = tuple(k / 20 for k in range(1, 20))
 
 
 def check_levels(levels: ArrayLike) -> Array:

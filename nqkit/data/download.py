@@ -16,16 +16,24 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NQKIT_CACHE") or pooch.os_cache("nqkit")).expanduser()
 
 
+def mirror_folder() -> Path | None:
+    """The folder that ``NQKIT_DATA`` names, if it is set."""
+    if not (mirror := os.environ.get("NQKIT_DATA")):
+        return None
+    folder = Path(mirror).expanduser()
+    if not folder.is_dir():
+        raise UserError(f"NQKIT_DATA names {folder}, which is no folder. Correct or unset it.")
+    return folder
+
+
 def local_copy(name: str) -> Path | None:
     """The file, if an intact copy is on this machine."""
+    algorithm, _, digest = FILES[name].digest.rpartition(":")
 
     def intact(path: Path) -> bool:
-        return path.is_file() and pooch.file_hash(str(path)) == FILES[name].sha256
+        return path.is_file() and pooch.file_hash(str(path), algorithm or "sha256") == digest
 
-    if mirror := os.environ.get("NQKIT_DATA"):
-        folder = Path(mirror).expanduser()
-        if not folder.is_dir():
-            raise UserError(f"NQKIT_DATA names {folder}, which is no folder. Correct or unset it.")
+    if folder := mirror_folder():
         if intact(folder / name):
             return folder / name
         if (folder / name).exists():  # The user's own file: ours neither to use nor to replace.
@@ -40,21 +48,25 @@ def fetch(name: str) -> Path:
     """The path of a registered file, downloaded if need be. A bad download leaves no file."""
     if path := local_copy(name):
         return path
-    path, (url, sha256) = cache_folder() / name, FILES[name]
+    path, (url, digest, second_url) = cache_folder() / name, FILES[name]
     logger = pooch.get_logger()
-    level = logger.level
+    level, errors = logger.level, []
     logger.setLevel("WARNING")  # Graders take its notes on stderr for a failure.
     try:
-        downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
-        pooch.retrieve(url, sha256, fname=path.name, path=path.parent, downloader=downloader)
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"Could not get {name}: {_cause(error)}. Try again, or download {url} "
-            f"yourself and save it as {path}."
-        ) from error
+        for address in filter(None, (url, second_url)):
+            try:
+                downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+                pooch.retrieve(address, digest, path.name, path.parent, downloader=downloader)
+            except (OSError, ValueError) as error:
+                errors.append(error)
+            else:
+                return path
     finally:
         logger.setLevel(level)
-    return path
+    raise UserError(
+        f"Could not get {name}: {_cause(errors[0])}. Try again, or download {url} "
+        f"yourself and save it as {path}."
+    ) from errors[0]
 
 
 def _cause(error: Exception) -> str:

@@ -8,10 +8,19 @@ from nqkit.errors import UserError
 
 
 class Download(NamedTuple):
-    """Where a file comes from, and its SHA-256 digest."""
+    """Where a file comes from, and its SHA-256 digest, or else ``md5:`` and that digest."""
 
     url: str
-    sha256: str
+    digest: str
+    second_url: str = ""
+
+
+class Weights(NamedTuple):
+    """A pretrained network on the Hugging Face hub, at a fixed commit."""
+
+    repository: str
+    revision: str
+    files: tuple[str, ...] = ("config.json", "model.safetensors")
 
 
 _GITHUB = "https://raw.githubusercontent.com"
@@ -120,17 +129,70 @@ FILES |= {
     for name, sha256 in files.items()
 }
 
+_MNIST = {
+    "t10k-images-idx3": "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6",
+    "t10k-labels-idx1": "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6",
+    "train-images-idx3": "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609",
+    "train-labels-idx1": "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c",
+}
+FILES |= {
+    f"images/mnist/{stem}-ubyte.gz": Download(
+        f"https://ossci-datasets.s3.amazonaws.com/mnist/{stem}-ubyte.gz",
+        sha256,
+        f"https://storage.googleapis.com/cvdf-datasets/mnist/{stem}-ubyte.gz",
+    )
+    for stem, sha256 in _MNIST.items()
+}
+# The makers of these archives publish no SHA-256.
+PET_ARCHIVES = {
+    f"images/pet-archives/{file}": Download(
+        f"https://www.robots.ox.ac.uk/~vgg/data/pets/data/{file}",
+        f"md5:{md5}",
+        f"https://thor.robots.ox.ac.uk/pets/{file}",
+    )
+    for file, md5 in {
+        "annotations.tar.gz": "95a8c909bbe2e81eed6a22bccdf3f68f",
+        "images.tar.gz": "5c4f3ee8e5d25df40f4fd59a7f44e54c",
+    }.items()
+}
+FILES |= PET_ARCHIVES
 
-def select(names: Sequence[str]) -> list[str]:
-    """The files that these names stand for: ``uci``, ``yacht`` or ``uci/yacht.txt``. None: all."""
+WEIGHTS = {
+    "resnet18": Weights(
+        "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", ("model.safetensors",)
+    ),
+    "resnet50": Weights("microsoft/resnet-50", "34c2154c194f829b11125337b98c8f5f9965ff19"),
+    "vit": Weights("google/vit-base-patch16-224", "3f49326eb077187dfe1c2a2bb15fbd74e6ab91e3"),
+    "sam2": Weights("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"),
+}
+
+# Large, or needed only at full scale: `nqkit fetch` gets these when they are named.
+_ON_REQUEST = ("mnist-train", "pets", "resnet50", "vit", "sam2")
+
+
+def _aliases() -> dict[str, tuple[str, ...]]:
+    """For each download: its group if it belongs to the usual ones, its short name, and itself."""
     short = {file: name for name, file in COHORT_FILES.items()}
     short |= dict.fromkeys([*CHICAGO_TRIPS, *CHICAGO_POLYGONS], "chicago")
-    aliases = {
-        file: (file.split("/")[0], short.get(file, PurePosixPath(file).stem), file)
-        for file in FILES
-    }
+    short |= {f: "mnist-train" if "train" in f else "mnist" for f in FILES if "/mnist/" in f}
+    aliases: dict[str, tuple[str, ...]] = {}
+    for item in [*(file for file in FILES if file not in PET_ARCHIVES), "pets", *WEIGHTS]:
+        name = short.get(item, PurePosixPath(item).stem)
+        group = item.split("/")[0] if "/" in item else "images"
+        aliases[item] = (name, item) if name in _ON_REQUEST else (group, name, item)
+    return aliases
+
+
+def select(names: Sequence[str]) -> list[str]:
+    """The downloads that these names stand for: ``uci``, ``yacht`` or ``uci/yacht.txt``.
+
+    Each is a key of ``FILES`` or ``WEIGHTS``, or ``pets``. No name stands for the usual ones.
+    """
+    aliases = _aliases()
     for name in names:
         if not any(name in known for known in aliases.values()):
             valid = dict.fromkeys(alias for known in aliases.values() for alias in known[:-1])
             raise UserError(f"Unknown download {name!r}. Choose from: {', '.join(valid)}.")
-    return [file for file, known in aliases.items() if not names or set(known) & set(names)]
+    if not names:
+        return [item for item, known in aliases.items() if known[0] not in _ON_REQUEST]
+    return [item for item, known in aliases.items() if set(known) & set(names)]

@@ -61,6 +61,26 @@ CATALOGUE = {
         "Subsidy policies over time: a grid city, Chicago, and an exact case",
         "840 fitted Q evaluations and a 4 MB download; about an hour on two cores",
     ),
+    "image-mnist": Entry(
+        "The talk's CNN on digits of changing size, count and spread, with learning curves",
+        "1,920 networks and an 11 MB download; days on two cores, meant for a GPU",
+    ),
+    "image-pretrained": Entry(
+        "Object size, SNR and accuracy of pretrained networks (any scale downloads 0.8 GB)",
+        "7,349 photos and three networks (needs the 'vision' extra); meant for a GPU",
+    ),
+    "kernel-toys": Entry(
+        "Kernel embeddings beside mixtures, flows, diffusion and quantiles, on three known laws",
+        "330 fits at the authors' budgets; about a day on two cores, meant for a GPU",
+    ),
+    "kernel-uci": Entry(
+        "The same methods on eight real tables, beside the published QICE",
+        "1,305 fits at the authors' budgets and a 9 MB download; needs a GPU",
+    ),
+    "kernel-rl": Entry(
+        "Agents with MMD and FUSE losses beside C51, MMDQN, DQN and NQ-Net",
+        "180 runs; about an hour on two cores",
+    ),
 }
 
 

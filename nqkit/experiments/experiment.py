@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Generic, TypeVar
 
 import pandas as pd
 
+from nqkit.experiments.own_code import method_name
 from nqkit.experiments.settings import Settings
+from nqkit.experiments.summaries import summarise
 
 # One independent piece of work, as plain JSON values.
 Cell = dict[str, Any]
@@ -35,6 +38,8 @@ class Experiment(Generic[SettingsT]):
         ``run_cell`` finds the folder for that under the cell's key ``"checkpoints"``.
     packages : tuple of str
         Further packages whose versions ``run.json`` records.
+    summarise : callable
+        From the table of results to ``summary.csv``, which is all that the report sees.
     """
 
     quick: SettingsT
@@ -44,3 +49,10 @@ class Experiment(Generic[SettingsT]):
     prepare: Callable[[SettingsT], None] = lambda settings: None
     checkpoints: bool = False
     packages: tuple[str, ...] = ()
+    summarise: Callable[[pd.DataFrame], pd.DataFrame] = summarise
+
+
+def method_cells(settings: Settings) -> list[Cell]:
+    """One cell per dataset, method and batch of replications."""
+    grid = product(settings.datasets, map(method_name, settings.methods), settings.batches())
+    return [{"dataset": name, "method": m, "replications": batch} for name, m, batch in grid]

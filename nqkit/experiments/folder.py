@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from nqkit.errors import UserError
 from nqkit.experiments.experiment import Cell
 from nqkit.experiments.settings import Settings
-from nqkit.files import write_atomically
+from nqkit.files import as_text_cell, write_atomically
 
 FORMAT = 1
 LOCK = ".lock"
@@ -101,7 +101,8 @@ class RunFolder:
     def write_table(self, name: str, table: pd.DataFrame, digits: int | None = None) -> None:
         """Write a CSV file, rounded to that many significant digits if given."""
         style = f"%.{digits}g" if digits else None
-        text = table.to_csv(index=False, lineterminator="\n", float_format=style)
+        safe = table.map(as_text_cell)
+        text = safe.to_csv(index=False, lineterminator="\n", float_format=style)
         write_atomically(self.path / name, text)
 
     def write_record(self, records: list[dict[str, Any]], cells: int) -> dict[str, Any]:

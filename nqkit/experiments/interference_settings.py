@@ -1,18 +1,16 @@
 """What the two experiments on interference share: their methods, and the rows of an estimate."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from nqkit.core.validation import check_count
-from nqkit.experiments.own_code import check_methods, load_methods
-from nqkit.experiments.settings import Settings
+from nqkit.experiments.settings import OwnMethodSettings
 from nqkit.interference.networks import MODELS
 from nqkit.interference.scores import PolicyValue
 
 
 @dataclass(frozen=True, kw_only=True)
-class LogSettings(Settings):
+class LogSettings(OwnMethodSettings):
     """A replication is one log of ``days`` days. ``methods`` may hold a ``phi`` of your own.
 
     Attributes
@@ -21,14 +19,12 @@ class LogSettings(Settings):
         Optimiser steps, as in ``evaluate_policy``.
     """
 
-    known_methods: ClassVar[Sequence[str]] = tuple(MODELS)
+    known_methods = tuple(MODELS)
     days: int
     steps: int = 400
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "methods", load_methods(self.methods))
         super().__post_init__()
-        check_methods(self.methods, self.known_methods)
         check_count("days", self.days, minimum=4)
         check_count("steps", self.steps)
 

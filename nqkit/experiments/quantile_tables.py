@@ -7,8 +7,8 @@ import pandas as pd
 
 from nqkit.core.validation import check_count
 from nqkit.experiments.experiment import Cell, Experiment
-from nqkit.experiments.own_code import check_methods, find_method, load_methods, method_name
-from nqkit.experiments.settings import Settings
+from nqkit.experiments.own_code import find_method, method_name
+from nqkit.experiments.settings import OwnMethodSettings
 from nqkit.quantiles.simulations import STUDY_MODELS, simulation
 from nqkit.quantiles.study import (
     METHODS,
@@ -22,7 +22,7 @@ from nqkit.quantiles.study import (
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableSettings(Settings):
+class TableSettings(OwnMethodSettings):
     """Settings of ``quantile-tables``.
 
     Attributes
@@ -37,19 +37,18 @@ class TableSettings(Settings):
         Fresh test points per replication.
     """
 
+    known_methods = METHODS
     sizes: tuple[int, ...]
     protocols: tuple[str, ...]
     test_size: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "methods", load_methods(self.methods))
         super().__post_init__()
         self.require("datasets", STUDY_MODELS)
         self.require("protocols", PROTOCOLS)
         check_count("test_size", self.test_size)
         for n in self.sizes:
             check_count("sizes", n, minimum=4)
-        check_methods(self.methods, METHODS)
 
 
 def cells(settings: TableSettings) -> list[Cell]:

@@ -1,7 +1,6 @@
 """``quantile-uci``: NQRegressor beside two standard tools, on real tables."""
 
 import time
-from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from nqkit.core.validation import Array
 from nqkit.data.uci import UCI_TABLES, load_uci
 from nqkit.experiments.experiment import Cell, Experiment
 from nqkit.experiments.settings import Settings
+from nqkit.experiments.uci_cells import fetch_tables, split_cells
 from nqkit.quantiles import DEFAULT_LEVELS, NQRegressor, coverage, crossing_rate, pinball_loss
 from nqkit.quantiles.intervals import central_interval
 from nqkit.quantiles.linear import fit_linear_quantiles
@@ -28,22 +28,6 @@ class UCISettings(Settings):
         super().__post_init__()
         self.require("datasets", UCI_TABLES)
         self.require("methods", METHODS)
-
-
-def cells(settings: UCISettings) -> list[Cell]:
-    """One cell per table, method and batch of splits."""
-    grid = product(settings.datasets, settings.methods, settings.batches())
-    return [
-        {"dataset": dataset, "method": method, "replications": (start, min(stop, splits))}
-        for dataset, method, (start, stop) in grid
-        if start < (splits := UCI_TABLES[dataset][1])
-    ]
-
-
-def prepare(settings: UCISettings) -> None:
-    """Download now, so that a missing file is one error and not one per cell."""
-    for dataset in settings.datasets:
-        load_uci(dataset)
 
 
 def _predict(
@@ -97,7 +81,7 @@ def run_cell(settings: UCISettings, cell: Cell, device: str) -> pd.DataFrame:
 EXPERIMENT = Experiment(
     quick=UCISettings(datasets=("yacht",), methods=METHODS, replications=2, cell_size=1),
     full=UCISettings(datasets=tuple(UCI_TABLES), methods=METHODS, replications=20, cell_size=1),
-    cells=cells,
+    cells=split_cells,
     run_cell=run_cell,
-    prepare=prepare,
+    prepare=fetch_tables,
 )

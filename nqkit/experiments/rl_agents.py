@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,14 +11,14 @@ import pandas as pd
 from nqkit import rl
 from nqkit.core.validation import check_choice, check_count
 from nqkit.errors import UserError
-from nqkit.experiments.experiment import Cell, Experiment
-from nqkit.experiments.own_code import check_methods, find_method, load_methods, method_name
-from nqkit.experiments.settings import Settings, like
-from nqkit.rl.agents import AGENTS
+from nqkit.experiments.experiment import Cell, Experiment, method_cells
+from nqkit.experiments.own_code import find_method
+from nqkit.experiments.settings import OwnMethodSettings, like
+from nqkit.rl.named_agents import AGENTS
 
 
 @dataclass(frozen=True, kw_only=True)
-class AgentSettings(Settings):
+class AgentSettings(OwnMethodSettings):
     """A replication is one training run, and ``methods`` may hold agents of your own.
 
     Attributes
@@ -34,15 +33,14 @@ class AgentSettings(Settings):
         The fresh episodes on which each run's best checkpoint is scored.
     """
 
+    known_methods = tuple(AGENTS)
     cell_size: int = 1
     steps: int = 0
     recipe: str = ""
     test_episodes: int = 30
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "methods", load_methods(self.methods))
         super().__post_init__()
-        check_methods(self.methods, tuple(AGENTS))
         check_count("steps", self.steps, minimum=0)
         check_count("test_episodes", self.test_episodes)
         self.recipe_changes()
@@ -92,14 +90,9 @@ def agent_experiment(
     return Experiment(
         quick=quick,
         full=full,
-        cells=_cells,
+        cells=method_cells,
         run_cell=run_cell,
         prepare=prepare,
         checkpoints=True,
         packages=("gymnasium", *packages),
     )
-
-
-def _cells(settings: AgentSettings) -> list[Cell]:
-    grid = product(settings.datasets, map(method_name, settings.methods), settings.batches())
-    return [{"dataset": name, "method": m, "replications": batch} for name, m, batch in grid]

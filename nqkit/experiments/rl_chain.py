@@ -21,11 +21,11 @@ import pandas as pd
 from nqkit import rl
 from nqkit.core.validation import check_count
 from nqkit.experiments.experiment import Cell, Experiment
-from nqkit.experiments.own_code import check_methods, find_method, load_methods, method_name
-from nqkit.experiments.settings import Settings
+from nqkit.experiments.own_code import find_method, method_name
+from nqkit.experiments.settings import OwnMethodSettings
 from nqkit.quantiles import crossing_rate
-from nqkit.rl.agents import AGENTS
 from nqkit.rl.mdp import NOISES, FiniteMDP
+from nqkit.rl.named_agents import AGENTS
 
 HUBER = "nq-huber"  # NQ-Net at kappa = 1. All others use the slides' loss, kappa = 0.
 CHAIN = {"samples": 2000, "iterations": 20, "quantiles": 32}
@@ -33,7 +33,7 @@ RANDOM_PROCESS = {"samples": 2000, "iterations": 30, "quantiles": 16}
 
 
 @dataclass(frozen=True, kw_only=True)
-class ChainSettings(Settings):
+class ChainSettings(OwnMethodSettings):
     """Settings of ``rl-chain``. ``methods`` may hold agents of your own.
 
     Attributes
@@ -42,16 +42,15 @@ class ChainSettings(Settings):
         The N, M and K of the ``errors`` study. Each varies with the other two at their largest.
     """
 
+    known_methods = (*AGENTS, HUBER)
     cell_size: int = 5
     sizes: tuple[int, ...]
     iterations: tuple[int, ...]
     quantiles: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "methods", load_methods(self.methods))
         super().__post_init__()
         self.require("datasets", ("chain", "errors", *NOISES))
-        check_methods(self.methods, (*AGENTS, HUBER))
         for name in ("sizes", "iterations", "quantiles"):
             check_count(name, min(getattr(self, name)))
 

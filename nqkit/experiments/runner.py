@@ -15,10 +15,9 @@ from nqkit.core.validation import check_choice, check_count
 from nqkit.errors import UserError
 from nqkit.experiments import workers
 from nqkit.experiments.catalogue import load_experiment
-from nqkit.experiments.experiment import Cell
+from nqkit.experiments.experiment import Cell, Experiment
 from nqkit.experiments.folder import RunFolder
 from nqkit.experiments.scale import SCALES
-from nqkit.experiments.summaries import summarise
 from nqkit.files import write_atomically
 
 LEADING_COLUMNS = ["dataset", "method", "replication", "metric", "value"]
@@ -106,7 +105,9 @@ def run(
             else:
                 folder.save(outcome.cell, outcome.record)
             bar.update()
-        table = _write_results(folder, cells, failures, report=out is not None)
+        table = _write_results(experiment, folder, cells, failures, report=out is not None)
+    if skipped := (table["metric"] == "skipped").sum():
+        print(f"{skipped} input(s) could not be used. The rows with metric 'skipped' name them.")
     if failures:
         raise CellsFailed(failures, table, out)
     return table
@@ -129,6 +130,7 @@ class CellsFailed(UserError):
 
 
 def _write_results(
+    experiment: Experiment[Any],
     folder: RunFolder,
     cells: list[Cell],
     failures: list[workers.Outcome],
@@ -146,7 +148,7 @@ def _write_results(
     rows = [pd.DataFrame(record["columns"]).dropna(axis=1, how="all") for record in records]
     table = pd.concat(rows, ignore_index=True)
     table = table[LEADING_COLUMNS + [c for c in table if c not in LEADING_COLUMNS]]
-    summary = summarise(table)
+    summary = experiment.summarise(table)
     folder.write_table("results.csv", table)
     folder.write_table("summary.csv", summary, digits=5)
     run_record = folder.write_record(records, len(cells))

@@ -1,12 +1,12 @@
 """The settings that every experiment has, and how ``--set KEY=VALUE`` changes them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from nqkit.core.validation import check_choice, check_count
 from nqkit.errors import UserError
-from nqkit.experiments.own_code import describe_function
+from nqkit.experiments.own_code import check_methods, describe_function, load_methods
 
 MAX_REPLICATIONS = 100_000
 
@@ -76,6 +76,18 @@ class Settings:
         """A copy with these changes. Text is read as on the command line: ``"512,2048"``."""
         self.check_names(changes)
         return replace(self, **{k: like(getattr(self, k), k, v) for k, v in changes.items()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnMethodSettings(Settings):
+    """Settings whose ``methods`` may hold functions of your own, beside the known names."""
+
+    known_methods: ClassVar[Sequence[str]] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "methods", load_methods(self.methods))
+        super().__post_init__()
+        check_methods(self.methods, self.known_methods)
 
 
 def like(present: Any, name: str, value: Any) -> Any:

@@ -25,7 +25,11 @@ def _stored_folders(name: str) -> list[Path]:
 def stored(name: str) -> pd.DataFrame:
     """The summary of the real runs of an experiment that ship with the course."""
     tables = [pd.read_csv(folder / "summary.csv") for folder in _stored_folders(name)]
-    return pd.concat(tables, ignore_index=True)
+    joined = pd.concat(tables, ignore_index=True)
+    # A reference method can be part of two runs. The one with more replications counts.
+    keys = [column for column in joined if column not in ("mean", "sd", "replications")]
+    most_first = joined.sort_values("replications", ascending=False, kind="stable")
+    return most_first.drop_duplicates(keys).sort_index().reset_index(drop=True)
 
 
 def describe_stored(name: str, run: str | None = None) -> str:

@@ -1,34 +1,26 @@
 """``survival-cohorts``: four backbones, two losses and the baselines, on five real cohorts."""
 
-from itertools import product
-
 import numpy as np
 import pandas as pd
 
 from nqkit.data.cohorts import COHORTS, Cohort, load_cohort
-from nqkit.experiments.experiment import Cell, Experiment
-from nqkit.experiments.own_code import check_methods, find_method, load_methods, method_name
-from nqkit.experiments.settings import Settings
+from nqkit.experiments.experiment import Cell, Experiment, method_cells
+from nqkit.experiments.own_code import find_method
+from nqkit.experiments.settings import OwnMethodSettings
 from nqkit.survival import default_horizon, ipcw_weights, weighted_quantiles
 from nqkit.survival.study import METHODS, score_method, split_cohort
 
 CURVE_POINTS = 41
 
 
-class CohortSettings(Settings):
+class CohortSettings(OwnMethodSettings):
     """Replication k is a random split. ``methods`` may hold backbones of your own."""
 
+    known_methods = METHODS
+
     def __post_init__(self) -> None:
-        object.__setattr__(self, "methods", load_methods(self.methods))
         super().__post_init__()
         self.require("datasets", COHORTS)
-        check_methods(self.methods, METHODS)
-
-
-def cells(settings: CohortSettings) -> list[Cell]:
-    """One cell per cohort, method and batch of splits."""
-    grid = product(settings.datasets, map(method_name, settings.methods), settings.batches())
-    return [{"dataset": name, "method": m, "replications": batch} for name, m, batch in grid]
 
 
 def prepare(settings: CohortSettings) -> None:
@@ -77,7 +69,7 @@ EXPERIMENT = Experiment(
         replications=3,
     ),
     full=CohortSettings(datasets=tuple(COHORTS), methods=METHODS, replications=25),
-    cells=cells,
+    cells=method_cells,
     run_cell=run_cell,
     prepare=prepare,
 )

@@ -7,14 +7,14 @@ import pandas as pd
 
 from nqkit.core.validation import check_count
 from nqkit.experiments.experiment import Cell, Experiment
-from nqkit.experiments.own_code import check_methods, find_method, load_methods, method_name
-from nqkit.experiments.settings import Settings
+from nqkit.experiments.own_code import find_method, method_name
+from nqkit.experiments.settings import OwnMethodSettings
 from nqkit.survival.simulations import DESIGNS
 from nqkit.survival.study import METHODS, TRUTH, draw_split, score_method
 
 
 @dataclass(frozen=True, kw_only=True)
-class SimulationSettings(Settings):
+class SimulationSettings(OwnMethodSettings):
     """Settings of ``survival-simulation``.
 
     Attributes
@@ -28,14 +28,13 @@ class SimulationSettings(Settings):
         Fresh test rows per replication.
     """
 
+    known_methods = (*METHODS, TRUTH)
     sizes: tuple[int, ...]
     test_size: int
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "methods", load_methods(self.methods))
         super().__post_init__()
         self.require("datasets", DESIGNS)
-        check_methods(self.methods, (*METHODS, TRUTH))
         check_count("sizes", min(self.sizes), minimum=40)
         check_count("test_size", self.test_size, minimum=40)
 

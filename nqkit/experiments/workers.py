@@ -19,7 +19,7 @@ from typing import Any
 import torch
 
 from nqkit.core import choose_device
-from nqkit.errors import UserError
+from nqkit.errors import UserError, import_extra
 from nqkit.experiments.catalogue import load_experiment
 from nqkit.experiments.experiment import Cell
 from nqkit.experiments.settings import Settings
@@ -100,25 +100,20 @@ def locally(job: Job, cells: list[Cell], jobs: int) -> Outcomes:
 
 def connect(scheduler: str) -> Any:
     """Return a client of the Dask scheduler at that address."""
-    try:
-        from distributed import Client, Security, comm
-    except ImportError:
-        raise UserError(
-            "A scheduler needs the 'cluster' extra. In the clone, run "
-            '`uv sync --extra cluster` or `pip install ".[cluster]"`.'
-        ) from None
+    dask = import_extra("distributed", "cluster", "A scheduler")
 
     # The client's own timeout does not cover the handshake, so a port that accepts and then
     # stays silent would hang it for good.
     async def shake_hands() -> None:
         async with asyncio.timeout(SCHEDULER_TIMEOUT_SECONDS):
-            line = await comm.connect(scheduler, **Security().get_connection_args("client"))
+            arguments = dask.Security().get_connection_args("client")
+            line = await dask.comm.connect(scheduler, **arguments)
             await line.close()
 
     try:
         with ThreadPoolExecutor(1) as thread:  # A notebook's own event loop is already running.
             thread.submit(asyncio.run, shake_hands()).result()
-        return Client(scheduler, timeout=SCHEDULER_TIMEOUT_SECONDS, set_as_default=False)
+        return dask.Client(scheduler, timeout=SCHEDULER_TIMEOUT_SECONDS, set_as_default=False)
     except Exception as error:
         raise UserError(
             f"No Dask scheduler answers at {scheduler!r}. Start one with `dask scheduler`, "

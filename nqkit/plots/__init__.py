@@ -4,8 +4,17 @@ from nqkit.plots.agents import advantage_chart, learning_curves
 from nqkit.plots.benchmarks import uci_figure
 from nqkit.plots.comparisons import mean_lines, replication_dots
 from nqkit.plots.curves import curves_legend, quantile_curves
+from nqkit.plots.densities import density_scores
 from nqkit.plots.diagrams import chain_diagram, cnq_architecture, nq_architecture, pie_architecture
 from nqkit.plots.estimates import error_panels, invariance_figure, policy_errors, tolerance_figure
+from nqkit.plots.images import (
+    digit_effects,
+    digit_learning_curves,
+    photo_curves,
+    photo_overview,
+    picture,
+    picture_rows,
+)
 from nqkit.plots.maps import graph_edges, region_map
 from nqkit.plots.notebook import show
 from nqkit.plots.rates import capacity_figure, rates_figure, support_figure
@@ -22,6 +31,9 @@ __all__ = [
     "cnq_architecture",
     "cohort_curves",
     "curves_legend",
+    "density_scores",
+    "digit_effects",
+    "digit_learning_curves",
     "error_panels",
     "graph_edges",
     "invariance_figure",
@@ -30,6 +42,10 @@ __all__ = [
     "look",
     "mean_lines",
     "nq_architecture",
+    "photo_curves",
+    "photo_overview",
+    "picture",
+    "picture_rows",
     "pie_architecture",
     "policy_errors",
     "quantile_curves",

@@ -66,6 +66,24 @@ _METHODS = {
     "weibull-aft": Look("Weibull AFT", "#CC79A7", "v"),
     "lognormal-aft": Look("Log-normal AFT", "#6A3D9A", "h"),
     "km": Look("No covariates", "#555555", "P"),
+    "cnn": Look("Five-layer CNN", "#0072B2", "o"),
+    "dense": Look("Fully connected", "#D55E00", "s"),
+    "resnet18": Look("ResNet-18", "#0072B2", "o"),
+    "resnet50": Look("ResNet-50", "#D55E00", "s"),
+    "vit": Look("ViT", "#009E73", "^"),
+    "cme-joint": Look("NK-CME, joint", "#009E73", "D"),
+    "cme-iterative": Look("NK-CME, iterative", "#009E73", "d"),
+    "classical": Look("Classical CME", "#8C6D31", "<"),
+    "df-median": Look("Deep features, median", "#E69F00", "v"),
+    "df-0.1": Look("Deep features, 0.1", "#E69F00", "^"),
+    "mdn": Look("Mixture network", "#D55E00", "s"),
+    "flow": Look("Spline flow", "#CC79A7", "h"),
+    "card": Look("CARD", "#6A3D9A", ">"),
+    "marginal": Look("Ignores x", "#555555", "P"),
+    "cme": Look("CME", "#E69F00", "d"),
+    "cme-fuse": Look("CME, FUSE", "#6A3D9A", "D"),
+    "c51": Look("C51", "#8C6D31", "<"),
+    "mmdqn": Look("MMDQN", "#555555", ">"),
     # For censored networks the marker gives the backbone, and the colour the loss.
     "mlp": Look("MLP-CNQ", "#0072B2", "o"),
     "transformer": Look("Trans-CNQ", "#0072B2", "s"),
@@ -99,12 +117,17 @@ def styled() -> AbstractContextManager[None]:
 
 
 def to_png(figure: Figure, dpi: int = 130) -> bytes:
-    """Render a figure as a PNG of 256 colours, a third the size of a full-colour one."""
+    """Render a figure as a PNG of 256 colours."""
+    full = io.BytesIO()
+    figure.savefig(full, format="png", dpi=dpi, facecolor="white", pil_kwargs={"compress_level": 0})
+    return small_png(full.getvalue())
+
+
+def small_png(png: bytes) -> bytes:
+    """The picture in 256 colours, a third the size of a full-colour one."""
     from PIL import Image
 
-    full, small = io.BytesIO(), io.BytesIO()
-    figure.savefig(full, format="png", dpi=dpi, facecolor="white", pil_kwargs={"compress_level": 0})
-    exact = Image.open(full).convert("RGB")
+    exact, small = Image.open(io.BytesIO(png)).convert("RGB"), io.BytesIO()
     picture = exact.quantize(255, Image.Quantize.FASTOCTREE)
     # The octree averages white with pale colours, so white gets the last entry to itself.
     palette = (picture.getpalette() or [])[: 3 * 255]

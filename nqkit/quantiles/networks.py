@@ -9,14 +9,13 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from nqkit.core.layers import ReQU, mlp
-from nqkit.core.validation import Array, check_choice, check_levels, check_widths
+from nqkit.core.validation import DEFAULT_LEVELS, Array, check_choice, check_levels, check_widths
 from nqkit.errors import UserError
 from nqkit.quantiles.heads import dqr_head, nc_qr_head, nq_head, nq_relu_head, softplus_head
 from nqkit.quantiles.losses import check_loss
 
 Head = Callable[..., Tensor]
 
-DEFAULT_LEVELS = tuple(k / 20 for k in range(1, 20))
 
 # Each head, and the output size of its side tower (0: it has none).
 HEADS: dict[str, tuple[Head, int]] = {

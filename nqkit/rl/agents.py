@@ -1,8 +1,6 @@
 """Agents: a network and a loss. The training loop and Algorithm 1 do the rest."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -150,30 +148,3 @@ class DQN(Agent):
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return (targets - outputs).square().mean()
-
-
-MakeAgent = Callable[[Spaces, Recipe], Agent]
-
-AGENTS: dict[str, MakeAgent] = {
-    "nq": partial(QuantileAgent, head="nq"),
-    "nq-relu": partial(QuantileAgent, head="nq-relu"),
-    "qr": partial(QuantileAgent, head="dqr"),
-    "nc-qr": partial(QuantileAgent, head="nc-qr"),
-    "dqn": DQN,
-}
-
-
-def make_agent(agent: str | MakeAgent, spaces: Spaces, recipe: Recipe) -> Agent:
-    """Build an untrained agent, by name or from a function or class ``agent(spaces, recipe)``."""
-    if isinstance(agent, nn.Module):
-        raise UserError("Pass the agent's class, or a function that makes one; not an instance.")
-    if not callable(agent):
-        check_choice("agent", agent, AGENTS)
-    made = (agent if callable(agent) else AGENTS[agent])(spaces, recipe)
-    if not isinstance(made, Agent):
-        raise UserError(
-            f"agent(spaces, recipe) must return an nqkit.rl.Agent; got {type(made).__name__}."
-        )
-    if recipe.bonus:  # Fail now, not after the warm-up.
-        made.choose(np.zeros((1, *spaces.inputs.shape), dtype=np.float32), bonus_at=1)
-    return made.eval()

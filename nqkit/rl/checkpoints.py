@@ -13,8 +13,9 @@ import torch
 from nqkit.core.device import seeded
 from nqkit.errors import UserError
 from nqkit.files import remove_drafts, replacing
-from nqkit.rl.agents import AGENTS, Agent, MakeAgent, make_agent
+from nqkit.rl.agents import Agent
 from nqkit.rl.environments import Source, Task
+from nqkit.rl.named_agents import AGENTS, MakeAgent, make_agent
 from nqkit.rl.recipes import Recipe
 
 FORMAT = 1

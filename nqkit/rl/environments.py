@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -11,7 +10,7 @@ import torch
 from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.wrappers import TimeLimit, TransformObservation
 
-from nqkit.errors import UserError
+from nqkit.errors import UserError, import_extra
 from nqkit.rl.mdp import FiniteMDP
 from nqkit.rl.recipes import ATARI, CONTROL, MINATAR, Recipe
 from nqkit.rl.spaces import Spaces
@@ -72,7 +71,7 @@ class Task:
             return SyncVectorEnv(makers, autoreset_mode=AutoresetMode.NEXT_STEP)
         limit = episode_limit or ATARI.episode_limit or 0
         # Not ALE's episodic_life: that restarts the game, so later lives would never be seen.
-        return import_module("ale_py.vector_env").AtariVectorEnv(
+        return import_extra("ale_py.vector_env", "atari", "Atari").AtariVectorEnv(
             self._atari["game"],
             count,
             num_threads=min(count, torch.get_num_threads()),
@@ -122,27 +121,17 @@ class Task:
 
 def _look_up(name: str) -> Any:
     if name.startswith("MinAtar/"):
-        minatar = _import_extra("minatar.gym", name)
+        minatar = import_extra("minatar.gym", "atari", name)
         if not any(spec.namespace == "MinAtar" for spec in gym.registry.values()):
             minatar.register_envs()
     elif name.startswith("ALE/") or "NoFrameskip" in name:
-        _import_extra("ale_py", name)
+        import_extra("ale_py", "atari", name)
     try:
         return gym.spec(name)
     except gym.error.Error as error:
         raise UserError(
             f"Unknown environment {name!r}. {str(error).rstrip('.')} (ids look like CartPole-v1, "
             "MinAtar/Breakout-v1 or PongNoFrameskip-v4)."
-        ) from None
-
-
-def _import_extra(module: str, name: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError:
-        raise UserError(
-            f"{name} needs the 'atari' extra. In the clone, run "
-            '`uv sync --extra atari` or `pip install ".[atari]"`.'
         ) from None
 
 

@@ -11,9 +11,10 @@ from torch import Tensor
 from nqkit import core
 from nqkit.core.device import seeded
 from nqkit.core.validation import check_count, check_share
-from nqkit.rl.agents import Agent, MakeAgent, make_agent, pick
+from nqkit.rl.agents import Agent, pick
 from nqkit.rl.environments import Episodes, Source, Task
 from nqkit.rl.exploration import Explorer
+from nqkit.rl.named_agents import MakeAgent, make_agent
 from nqkit.rl.recipes import Recipe
 from nqkit.rl.replay import Batch
 

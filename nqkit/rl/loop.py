@@ -11,12 +11,13 @@ import torch
 from nqkit.core.device import choose_device, seeded
 from nqkit.core.validation import check_count
 from nqkit.errors import UserError
-from nqkit.rl.agents import Agent, MakeAgent, make_agent
+from nqkit.rl.agents import Agent
 from nqkit.rl.checkpoints import Checkpoint, best_agent
 from nqkit.rl.environments import Episodes, Source, Task
 from nqkit.rl.evaluation import SELECTION, TRAINING, play
 from nqkit.rl.exploration import Explorer
 from nqkit.rl.learner import Learner, Lesson
+from nqkit.rl.named_agents import MakeAgent, make_agent
 from nqkit.rl.recipes import Recipe
 from nqkit.rl.replay import ReplayMemory
 
@@ -49,8 +50,9 @@ def train(
     env : str or callable
         A gymnasium id, or a function that makes the environment. Actions must be discrete.
     agent : str or callable
-        ``"nq"``, ``"nq-relu"``, ``"qr"``, ``"nc-qr"`` or ``"dqn"``; or your own class or
-        function ``agent(spaces, recipe)`` that makes an ``Agent``.
+        ``"nq"``, ``"nq-relu"``, ``"qr"``, ``"nc-qr"``, ``"dqn"``, ``"c51"``, ``"mmdqn"``,
+        ``"cme"`` or ``"cme-fuse"``; or your own class or function ``agent(spaces, recipe)``
+        that makes an ``Agent``.
     steps : int, optional
         Agent steps. The default depends on the environment, like all of ``default_recipe``.
     seed : int

@@ -6,7 +6,11 @@ from nqkit.widgets._crossing import crossing
 from nqkit.widgets._error_tradeoff import error_tradeoff
 from nqkit.widgets._head_builder import head_builder
 from nqkit.widgets._interference_graph import interference_graph
+from nqkit.widgets._kernel_bandwidth import kernel_bandwidth
 from nqkit.widgets._km_weighting import km_weighting
+from nqkit.widgets._layer_viewer import layer_viewer
+from nqkit.widgets._mmd_explorer import mmd_explorer
+from nqkit.widgets._object_snr import object_snr
 from nqkit.widgets._patient_quantiles import patient_quantiles
 from nqkit.widgets._subsidy_policy import subsidy_policy
 
@@ -17,7 +21,11 @@ __all__ = [
     "error_tradeoff",
     "head_builder",
     "interference_graph",
+    "kernel_bandwidth",
     "km_weighting",
+    "layer_viewer",
+    "mmd_explorer",
+    "object_snr",
     "patient_quantiles",
     "subsidy_policy",
 ]

@@ -14,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from nqkit.plots.style import ALARM, WIDTH, styled
+from nqkit.plots.style import ALARM, WIDTH, small_png, styled
 from nqkit.widgets.switches import Switches
 
 
@@ -125,7 +125,7 @@ class FigureWidget(ui.VBox):
         """Add the present picture, which is what readers with no kernel get to see."""
         alt = f"{self.alt} Run the notebook to use its controls."
         data = super()._repr_mimebundle_(**kwargs) | {
-            "image/png": base64.b64encode(self.picture.value).decode(),
+            "image/png": base64.b64encode(small_png(self.picture.value)).decode(),
             "text/plain": alt,
         }
         return data, {"image/png": {"alt": alt, "width": round(100 * WIDTH)}}

@@ -12,10 +12,10 @@ from pathlib import Path
 import torch
 
 from nqkit.core import choose_device
-from nqkit.rl.agents import make_agent
 from nqkit.rl.checkpoints import Checkpoint
 from nqkit.rl.environments import Step, Task
 from nqkit.rl.loop import Run
+from nqkit.rl.named_agents import make_agent
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--device", default="cpu")

@@ -2,6 +2,8 @@ import os
 import time
 from pathlib import Path
 
+import pytest
+
 NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 
 
@@ -45,8 +47,16 @@ def move_a_slider(page, index, source):
     assert "failed" not in widget.inner_text()
 
 
-def test_run_all_then_a_slider_changes_the_pixels(page):
+def try_widgets(page, lectures):
     wait_for_kernel(page, "00_start_here.ipynb")  # `nqkit lab` opens the first lecture itself.
+    for lecture, count in lectures.items():
+        widgets = run_all(page, lecture)
+        assert len(widgets) == count
+        for index, source in widgets.items():
+            move_a_slider(page, index, source)
+
+
+def test_run_all_then_a_slider_changes_the_pixels(page):
     lectures = {
         "01_quantile_crossing.ipynb": 2,
         "02_quantiles_in_practice.ipynb": 1,
@@ -56,9 +66,13 @@ def test_run_all_then_a_slider_changes_the_pixels(page):
         "06_censored_networks.ipynb": 1,
         "07_interference.ipynb": 1,
         "08_policy_evaluation.ipynb": 1,
+        "09_image_model.ipynb": 1,
+        "11_kernel_embeddings.ipynb": 1,
+        "12_kernel_rl.ipynb": 1,
     }
-    for lecture, count in lectures.items():
-        widgets = run_all(page, lecture)
-        assert len(widgets) == count
-        for index, source in widgets.items():
-            move_a_slider(page, index, source)
+    try_widgets(page, lectures)
+
+
+@pytest.mark.needs("resnet18")
+def test_the_layer_viewer(page):
+    try_widgets(page, {"10_pretrained_networks.ipynb": 1})

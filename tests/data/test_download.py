@@ -89,3 +89,9 @@ def test_the_users_folder_comes_first_and_is_never_changed(
 
 def test_an_unknown_name_lists_the_valid_ones(refusal):
     assert "uci, concrete, energy" in refusal("fetch", "boston")
+
+
+def test_a_second_address_and_an_md5_digest(register, monkeypatch):
+    digest = f"md5:{hashlib.md5(CONTENT).hexdigest()}"
+    monkeypatch.setitem(FILES, NAME, Download(register("missing"), digest, register("good")))
+    assert fetch(NAME).read_bytes() == CONTENT

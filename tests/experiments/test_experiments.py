@@ -131,7 +131,7 @@ def test_a_report_keeps_text_as_text(name):
     source = "rl-minatar" if name == "rl-atari" else name  # No Atari run is stored.
     summary = (
         experiments.stored(source)
-        .query("method in ['nq', 'kan-plain', 'pie']")
+        .query("method in ['nq', 'kan-plain', 'pie', 'cnn', 'resnet18']")
         .assign(method="<script>")
     )
     page = render_report({"experiment": name, "settings": {"methods": ["<script>"]}}, summary)

@@ -46,7 +46,10 @@ def test_links_lead_to_notebooks_that_a_student_has(path):
 
 
 @pytest.mark.parametrize("path", STUDENT_COPIES, ids=label)
-def test_an_unsolved_set_fails_only_at_its_checks_and_kindly(path, tmp_path, monkeypatch):
+def test_an_unsolved_set_fails_only_at_its_checks_and_kindly(
+    path, tmp_path, monkeypatch, needs_data_of
+):
+    needs_data_of(path)
     monkeypatch.setenv("NQKIT_SCALE", "quick")
     notebook = nbformat.read(path, 4)
     NotebookClient(notebook, allow_errors=True, timeout=240).execute(cwd=tmp_path)

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from nqkit import rl
-from nqkit.rl.agents import AGENTS
 from nqkit.rl.environments import Task
 from nqkit.rl.exploration import Explorer
 from nqkit.rl.learner import Learner
+from nqkit.rl.named_agents import AGENTS
 from nqkit.rl.replay import Batch
 
 SMALL = {"hidden": (32,), "batch_size": 64, "warm_up": 200, "target_every": 64, "device": "cpu"}

@@ -1,0 +1,54 @@
+"""The report of ``image-pretrained``."""
+
+import pandas as pd
+
+from nqkit.experiments.reports.page import Section, spread
+from nqkit.plots.images import photo_curves, photo_overview
+
+_VIEWS = {"photographed": "as photographed", "shrunk": "shrunk", "sam2": "with SAM2's masks"}
+_TABLED = (
+    "beta",
+    "accuracy",
+    "cross_entropy",
+    "median_iou",
+    "median_iou_with_border",
+    "within_scale_spearman",
+)
+
+
+def sections(summary: pd.DataFrame) -> list[Section]:
+    """The photos that were skipped, and then figures and tables for each dataset and view."""
+    parts = []
+    if len(skipped := summary[summary["metric"] == "skipped"]):
+        table = skipped[["dataset", "photo", "reason"]].reset_index(drop=True)
+        parts.append(Section("Skipped", f"{len(skipped)} photo(s) could not be used.", table))
+    for (dataset, view), rows in summary.groupby(["dataset", "view"], sort=False):
+        parts += _view_sections(f"{dataset}, {_VIEWS[str(view)]}", rows, view == "shrunk")
+    return parts
+
+
+def _view_sections(title: str, rows: pd.DataFrame, shrunk: bool) -> list[Section]:
+    def of(*metrics: str) -> pd.DataFrame:
+        return rows[rows["metric"].isin(metrics)]
+
+    photos, labelled = (of(name)["replications"].max() for name in ("beta", "accuracy"))
+    text = (
+        f"{photos:.0f} photos, {0 if pd.isna(labelled) else labelled:.0f} of them with a label "
+        "that ImageNet knows. Brackets hold standard errors, and bars span 95%. The talk used "
+        "17,489 ImageNet photos, and gives no values to compare with."
+    )
+    table = spread(of(*_TABLED), ["method", "metric"], ["scale"])
+    parts = [Section(title, text, table, None if shrunk else photo_overview(rows))]
+    if len(correlations := rows[rows["metric"].str.startswith("spearman")]):
+        text = (
+            "Regression curves with 95% bands from resampling whole photos. Markers are means of "
+            f"groups of photos. Up to {of('infinite_snr')['mean'].max():.0f} image(s) per network "
+            "have no finite SNR, and are left out of the curves with SNR. The table has "
+            "Spearman's correlations."
+        )
+        figure = photo_curves(rows) if len(of("snr_by_size", "accuracy_by_size")) else None
+        table = spread(correlations, ["method"], ["metric"])
+        parts.append(Section(f"{title}: size, SNR and loss", text, table, figure))
+    stages = of("median_snr", "median_snr_blank_removed").astype({"stage": int})
+    table = spread(stages, ["method", "metric", "scale"], ["stage"])
+    return [*parts, Section(f"{title}: SNR by stage", "Medians over the photos.", table)]

@@ -1,0 +1,100 @@
+"""The classical conditional mean embedding (Song and others, 2009): kernel ridge regression."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import numpy as np
+import psutil
+from numpy.typing import ArrayLike
+from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from sklearn.metrics.pairwise import rbf_kernel
+
+from nqkit.core.scaling import Scaling
+from nqkit.core.validation import DEFAULT_LEVELS, Array, check_levels, check_positive
+from nqkit.errors import UserError
+from nqkit.kernels.estimator import EmbeddingRegressor, clip_outliers, normalised
+from nqkit.kernels.gaussian import median_heuristic
+
+
+class ClassicalCME(EmbeddingRegressor):
+    r"""Weights :math:`\beta(x) = (K_X + \lambda I)^{-1} k_X(x)` on the training outcomes.
+
+    Fitting takes memory in proportion to n^2 and time to n^3. The methods are those of
+    ``NeuralKernelCME``. Far from the training data the weights vanish, and predicting raises.
+
+    Parameters
+    ----------
+    levels : sequence of float
+    bandwidth : float or "median"
+        Of the kernel on y, in the units of y.
+    x_bandwidth : float or "median"
+        Of the kernel on X, whose columns are standardised first.
+    ridge : float
+        lambda as in the formula. For the poster's objective, which is a mean, pass n lambda.
+    max_gigabytes : float
+        A fit that needs more than this, or than the machine has free, is refused.
+    """
+
+    def __init__(
+        self,
+        *,
+        levels: Sequence[float] = DEFAULT_LEVELS,
+        bandwidth: float | str = "median",
+        x_bandwidth: float | str = "median",
+        ridge: float = 0.1,
+        max_gigabytes: float = 4.0,
+    ) -> None:
+        self.levels = levels
+        self.bandwidth = bandwidth
+        self.x_bandwidth = x_bandwidth
+        self.ridge = ridge
+        self.max_gigabytes = max_gigabytes
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to X (n, d) and y (n,)."""
+        rows, outcomes = self._training_rows(X, y, least=2)
+        check_positive("ridge", self.ridge)
+        self._require_memory(len(rows))
+        self.levels_, self.locations_ = check_levels(self.levels), clip_outliers(outcomes).copy()
+        self._x_scaling = Scaling.standard(rows)
+        self._rows = self._x_scaling.apply(rows)
+        self.x_bandwidth_ = _chosen("x_bandwidth", self.x_bandwidth, self._rows)
+        K = self._kernel(self._rows)
+        K[np.diag_indices_from(K)] += self.ridge
+        try:
+            self._factor = cho_factor(K.T, overwrite_a=True, check_finite=False)
+        except LinAlgError:
+            raise UserError(
+                f"ridge = {self.ridge:g} is too small to solve with. Raise it."
+            ) from None
+        self.bandwidth_ = _chosen("bandwidth", self.bandwidth, self.locations_)
+        return self
+
+    def _require_memory(self, n: int) -> None:
+        check_positive("max_gigabytes", self.max_gigabytes)
+        needed, free = 8 * n**2 / 1e9, psutil.virtual_memory().available / 1e9
+        if needed > min(self.max_gigabytes, free):
+            raise UserError(
+                f"The classical CME needs {needed:.3g} GB for {n:,} rows; max_gigabytes is "
+                f"{self.max_gigabytes:g}, and {free:.3g} GB are free. Use fewer rows, or "
+                "NeuralKernelCME."
+            )
+
+    def _kernel(self, scaled_rows: Array) -> Array:
+        return rbf_kernel(scaled_rows, self._rows, gamma=0.5 / self.x_bandwidth_**2)
+
+    def _beta(self, rows: Array) -> Array:
+        k_x = self._kernel(self._x_scaling.apply(rows))
+        return cho_solve(self._factor, k_x.T, check_finite=False).T
+
+    def _weights(self, rows: Array) -> Array:
+        return normalised(self._beta(rows))
+
+
+def _chosen(name: str, bandwidth: float | str, values: Array) -> float:
+    if isinstance(bandwidth, str):
+        if bandwidth != "median":
+            raise UserError(f"{name} must be a positive number or 'median'; got {bandwidth!r}.")
+        return median_heuristic(values)
+    check_positive(name, bandwidth)
+    return float(bandwidth)

@@ -1,0 +1,126 @@
+"""What both embedding estimators share: from weights on locations to densities and samples."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from nqkit.core.estimators import refuse_text
+from nqkit.core.validation import Array, check_count, check_fraction, check_outcomes
+from nqkit.errors import UserError
+from nqkit.kernels.gaussian import density_kernel, gaussian_kernel
+from nqkit.kernels.herding import CANDIDATES, herd_embeddings
+
+SAMPLES_FOR_QUANTILES = 1000
+SMALLEST_SUM = 0.01
+_ROWS_AT_ONCE = 1024
+
+
+def clip_outliers(y: Array) -> Array:
+    """Pull far outliers in to the last ordinary value, so that they stretch no grid.
+
+    Far means beyond the central 95% by more than one and a half times its length.
+    """
+    low, high = np.quantile(y, 0.025, method="higher"), np.quantile(y, 0.975, method="lower")
+    if low >= high:
+        return y
+    ordinary = y[(low - 1.5 * (high - low) <= y) & (y <= high + 1.5 * (high - low))]
+    return y.clip(ordinary.min(), ordinary.max())
+
+
+def normalised(weights: Array) -> Array:
+    """Divide each row of (n, M) by its sum, unless that is near 0."""
+    sums = weights.sum(axis=1, keepdims=True)
+    if not (sums > SMALLEST_SUM).all():
+        raise UserError(
+            f"The weights at some X add up to {sums.min():.2g}, where 1 is right, so they describe "
+            "no distribution. That X lies too far from the training data."
+        )
+    return weights / sums
+
+
+class EmbeddingRegressor(RegressorMixin, BaseEstimator):
+    """A subclass fits ``levels_``, ``locations_`` and ``bandwidth_``, and gives ``_weights``."""
+
+    levels: Sequence[float]
+    levels_: Array
+    locations_: Array
+    bandwidth_: float
+
+    def weights(self, X: ArrayLike) -> Array:
+        """The weights (n, M) on ``locations_``. A row adds up to 1, and some are negative."""
+        return self._by_rows(X, lambda w: w)
+
+    def density(self, X: ArrayLike, grid: ArrayLike) -> Array:
+        """The density of y at each X, on a grid (G,) in the units of y: shape (n, G).
+
+        It integrates to 1, but can dip below 0 where the truth is near 0: in gaps between
+        modes, beside sharp peaks and in the tails. So take no logarithm of it.
+        """
+        check_is_fitted(self)
+        points = np.atleast_1d(np.asarray(grid, dtype=np.float64))
+        if points.ndim != 1 or not np.isfinite(points).all():
+            raise UserError("grid must be a flat list of finite values of y.")
+        K = density_kernel(self.locations_, points, self.bandwidth_).numpy()
+        return self._by_rows(X, lambda w: w @ K)
+
+    def sample(self, X: ArrayLike, n_samples: int = 1000) -> Array:
+        """Herded samples, of shape (n, n_samples). They stay inside the range of ``locations_``.
+
+        They are not random: the same call gives the same samples, spread as evenly as possible.
+        """
+        return self._by_rows(X, self._herder(n_samples))
+
+    def predict_quantiles(self, X: ArrayLike) -> Array:
+        """The quantiles at ``levels``, of shape (n, K), read off 1,000 herded samples."""
+        check_is_fitted(self)
+        return self._quantiles(X, self.levels_)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The conditional median, of shape (n,). For the mean, average ``sample``."""
+        return self._quantiles(X, [0.5])[:, 0]
+
+    def predict_interval(self, X: ArrayLike, coverage: float = 0.8) -> Array:
+        """Central prediction intervals, of shape (n, 2). They are not conformal."""
+        check_fraction("coverage", coverage)
+        return self._quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "bandwidth_")
+
+    def _weights(self, rows: Array) -> Array:
+        raise NotImplementedError
+
+    def _training_rows(self, X: ArrayLike, y: Any, least: int) -> tuple[Array, Array]:
+        self.__dict__.pop("bandwidth_", None)
+        refuse_text(X)
+        if (shape := np.asarray(y).shape)[1:] not in ((), (1,)):
+            raise UserError(
+                f"y must be one number per row; got shape {shape}. The locations lie on a line, "
+                "so fit one model for each column."
+            )
+        rows, outcomes = validate_data(
+            self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=least
+        )
+        return rows, check_outcomes(outcomes, len(rows))
+
+    def _by_rows(self, X: ArrayLike, use: Callable[[Array], Array]) -> Array:
+        """Apply ``use`` to the weights of a few rows at a time, which bounds the memory."""
+        check_is_fitted(self)
+        rows = validate_data(self, X, reset=False, dtype=np.float64)
+        parts = np.split(rows, range(_ROWS_AT_ONCE, len(rows), _ROWS_AT_ONCE))
+        return np.concatenate([use(self._weights(part)) for part in parts])
+
+    def _herder(self, n_samples: int) -> Callable[[Array], Array]:
+        check_is_fitted(self)
+        check_count("n_samples", n_samples)
+        candidates = np.linspace(self.locations_.min(), self.locations_.max(), CANDIDATES)
+        K = gaussian_kernel(self.locations_, candidates, self.bandwidth_).numpy()
+        return lambda w: herd_embeddings(w @ K, candidates, self.bandwidth_, n_samples)
+
+    def _quantiles(self, X: ArrayLike, levels: Any) -> Array:
+        herder = self._herder(SAMPLES_FOR_QUANTILES)
+        return self._by_rows(X, lambda w: np.quantile(herder(w), levels, axis=1).T)

@@ -1,0 +1,166 @@
+"""``NeuralKernelCME``: the neural-kernel conditional mean embedding as a scikit-learn estimator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self, cast
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from nqkit.core import Training
+from nqkit.core.estimators import MIN_ROWS, draw_seed, fit_or_raise, hold_out
+from nqkit.core.scaling import Scaling
+from nqkit.core.validation import (
+    DEFAULT_LEVELS,
+    Array,
+    check_count,
+    check_fraction,
+    check_levels,
+    check_positive,
+    check_widths,
+)
+from nqkit.errors import UserError
+from nqkit.kernels.estimator import EmbeddingRegressor, clip_outliers
+from nqkit.kernels.networks import NARROWEST, STRATEGIES, Embedding, WeightNetwork
+
+
+class NeuralKernelCME(EmbeddingRegressor):
+    """The whole conditional law of y, as a network's weights on a grid of Gaussian bumps.
+
+    X and y are scaled inside, so their units do not matter. The fitted model lives on the CPU
+    and predicts in float64, wherever it was trained.
+
+    Parameters
+    ----------
+    levels : sequence of float
+        For ``predict_quantiles``. By default 0.05, 0.10, ..., 0.95.
+    bandwidth : "joint", "iterative" or float
+        Learn it by the RKHS loss or by the squared loss, or fix it, in the units of y.
+    n_locations : int
+        M. The locations are evenly spaced over the range of y, without its far outliers. No
+        detail finer than their spacing can be learned.
+    hidden : sequence of int
+        The width of each hidden layer.
+    learning_rate : float or "auto"
+        Adam's step size. ``"auto"`` falls from 0.01 for 900 training rows to 0.0025 for 14,400.
+    batch_size : int or "auto"
+        ``"auto"`` is a 32nd of the training rows, but between 64 and 512.
+    max_epochs, patience : int
+        Training stops after ``patience`` epochs with no better squared loss on held-out rows.
+    validation_fraction : float
+        The share of rows held out for that.
+    device : str
+        Where to train: ``"auto"``, ``"cpu"`` or ``"cuda"``.
+    random_state : int, RandomState or None
+        Fixes the split, the starting weights and the batches.
+
+    Attributes
+    ----------
+    bandwidth_ : float
+    locations_ : ndarray of shape (M,)
+        Both in the units of y.
+    levels_ : ndarray of shape (K,)
+    validation_loss_ : ndarray
+        The held-out squared loss in scaled units, before training and after each epoch.
+
+    Examples
+    --------
+    >>> X, y = nqkit.kernels.toy("bimodal").sample(2000, seed=0)
+    >>> model = nqkit.NeuralKernelCME(random_state=0).fit(X, y)
+    >>> model.density([[1.0]], np.linspace(-1, 2, 200)).shape, model.sample([[1.0]], 50).shape
+    ((1, 200), (1, 50))
+    """
+
+    def __init__(
+        self,
+        *,
+        levels: Sequence[float] = DEFAULT_LEVELS,
+        bandwidth: str | float = "joint",
+        n_locations: int = 100,
+        hidden: Sequence[int] = (128, 128, 128),
+        learning_rate: float | str = "auto",
+        batch_size: int | str = "auto",
+        max_epochs: int = 300,
+        patience: int = 40,
+        validation_fraction: float = 0.15,
+        device: str = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.levels = levels
+        self.bandwidth = bandwidth
+        self.n_locations = n_locations
+        self.hidden = hidden
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.validation_fraction = validation_fraction
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit to X (n, d) and y (n,), and discard any earlier fit."""
+        rows, outcomes = self._training_rows(X, y, MIN_ROWS)
+        levels = check_levels(self.levels)
+        check_fraction("validation_fraction", self.validation_fraction)
+        check_count("n_locations", self.n_locations, minimum=2)
+        check_widths(self.hidden)
+        outcomes = clip_outliers(outcomes)
+        x_scaling, y_scaling = Scaling.standard(rows), Scaling.standard(outcomes)
+        x, z = (torch.tensor(c).float() for c in (x_scaling.apply(rows), y_scaling.apply(outcomes)))
+        unit = float(y_scaling.spread)
+        # A constant y still needs a grid to train on. Its locations then all map to that y.
+        low, high = (z.min().item(), z.max().item()) if unit else (-1.0, 1.0)
+        grid = torch.linspace(low, high, self.n_locations)
+        bandwidth = self._scaled_bandwidth(unit, float(grid[1] - grid[0]))
+        data = hold_out((x, z), self.validation_fraction, draw_seed(self.random_state))
+        fit = fit_or_raise(
+            lambda: Embedding(WeightNetwork(x.shape[1], self.hidden, len(grid)), grid, bandwidth),
+            lambda model, x, y: model(x, y),
+            data,
+            self.training_settings(len(data.train[0])),
+            self.device,
+        )
+        embedding = cast(Embedding, fit.model.double().requires_grad_(False))
+        self._x_scaling, self._network = x_scaling, cast(WeightNetwork, embedding.network)
+        self.levels_, self.validation_loss_ = levels, fit.history
+        self.locations_ = np.linspace(outcomes.min(), outcomes.max(), self.n_locations)
+        learned = embedding.bandwidth().item() * (unit or 1)
+        self.bandwidth_ = learned if isinstance(self.bandwidth, str) else float(self.bandwidth)
+        return self
+
+    def _scaled_bandwidth(self, unit: float, spacing: float) -> str | float:
+        if isinstance(self.bandwidth, str):
+            if self.bandwidth not in STRATEGIES:
+                raise UserError(
+                    f"Unknown bandwidth {self.bandwidth!r}. Use 'joint', 'iterative' or a number."
+                )
+            return self.bandwidth
+        check_positive("bandwidth", self.bandwidth)
+        if self.bandwidth < 0.99 * NARROWEST * spacing * unit:
+            raise UserError(
+                f"A bandwidth of {self.bandwidth:g} leaves gaps between locations that lie "
+                f"{spacing * unit:.3g} apart, in the units of y. Raise it, or n_locations."
+            )
+        return float(self.bandwidth / unit) if unit else 1.0
+
+    def training_settings(self, rows: int) -> Training:
+        """What the parameters come to for this many training rows."""
+        automatic = {
+            "learning_rate": min(max(0.3 / rows**0.5, 0.0025), 0.01),
+            "batch_size": min(max(rows // 32, 64), 512),
+        }
+        chosen: dict[str, Any] = {
+            name: value if getattr(self, name) == "auto" else getattr(self, name)
+            for name, value in automatic.items()
+        }
+        settings = Training(**chosen, max_epochs=self.max_epochs, patience=self.patience)
+        # Herding turns noise in the weights into stray samples. Averaging removes much of it.
+        return replace(settings, averaging=1 - 1 / max(50, 4 * rows / settings.batch_size))
+
+    def _weights(self, rows: Array) -> Array:
+        weights = self._network.parts(torch.from_numpy(self._x_scaling.apply(rows)))[1].numpy()
+        if not (np.abs(weights) < 1e6).all():
+            raise UserError("Predictions overflow: X lies far outside the training data.")
+        return weights

@@ -1,0 +1,175 @@
+"""Pictures, and the figures of ``image-mnist`` and ``image-pretrained`` from their summaries."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from nqkit.plots.comparisons import mean_lines
+from nqkit.plots.style import TRUTH, WIDTH, level_colours, look
+
+# For each study: what varies along the x axis, its label, and what tells two lines apart.
+_STUDIES = {
+    "size": ("beta", "object size β", "noise", "noise {:g}"),
+    "count": ("count", "copies J", "size", "side {:g}"),
+    "spread": ("entropy", "spatial entropy S", "count", "J = {:g}"),
+}
+_CONDITION = ["size", "count", "spread", "noise"]
+# The line whose conditions get learning curves, and the name of what varies.
+_CURVES = {
+    "size": ("noise == 0.5", "side"),
+    "count": ("noise == 0", "J"),
+    "spread": ("count == 1", "τ"),
+}
+_PHOTO_CURVES = {
+    "accuracy_by_size": ("object size β", "accuracy"),
+    "snr_by_size": ("object size β", "SNR in the last stage"),
+    "loss_by_snr": ("SNR in the last stage", "cross-entropy"),
+}
+
+
+def picture(ax: Axes, pixels: Any, **options: Any) -> Any:
+    """Show a grey image (n, m) or a photo (3, n, m), from 0 to 1, without ticks."""
+    values = np.asarray(pixels)
+    ax.set(xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    if values.ndim == 3:
+        return ax.imshow(np.moveaxis(values, 0, -1) if len(values) == 3 else values, **options)
+    grey: dict[str, Any] = {"cmap": "gray", "clim": (0, 1), "interpolation": "nearest"}
+    return ax.imshow(values, **grey | options)
+
+
+def picture_rows(rows: Mapping[str, Any], titles: Sequence[str] = (), side: float = 1.0) -> Figure:
+    """A named row of pictures for each batch, each ``side`` inches wide."""
+    columns = max(map(len, rows.values()))
+    size = (min(WIDTH, side * columns + 1.3), side * len(rows) + 0.3 * bool(len(titles)))
+    figure = Figure(figsize=size, layout="constrained")
+    axes = figure.subplots(len(rows), columns, squeeze=False)
+    for row, (name, batch) in zip(axes, rows.items(), strict=True):
+        for ax, pixels in zip(row, batch, strict=False):
+            picture(ax, pixels)
+        row[0].set_ylabel(name, rotation=0, ha="right", va="center")
+    for ax, title in zip(axes[0], titles, strict=False):
+        ax.set_title(title, fontsize="medium")
+    return figure
+
+
+def _study_panels(summary: pd.DataFrame) -> tuple[Figure, dict[str, Axes]]:
+    studies = list(summary["dataset"].unique())
+    figure = Figure(figsize=(min(WIDTH, 3.2 + 2.4 * len(studies)), 3.1), layout="constrained")
+    [axes] = figure.subplots(1, len(studies), sharey=True, squeeze=False)
+    axes[0].set(ylabel="test accuracy", ylim=(0, 1))
+    for ax in axes:
+        ax.axhline(0.1, **TRUTH | {"color": "0.6"})
+    return figure, dict(zip(studies, axes, strict=True))
+
+
+def digit_effects(summary: pd.DataFrame, epoch: int | None = None) -> Figure:
+    """Accuracy against size, count and entropy, at the largest training size.
+
+    ``epoch`` is the last by default. The grey line is guessing.
+    """
+    summary = summary[summary["n"] == summary["n"].max()]
+    figure, axes = _study_panels(summary)
+    for study, ax in axes.items():
+        x, label, by, name = _STUDIES[study]
+        rows = summary[summary["dataset"] == study]
+        facts = rows[rows["metric"] != "accuracy"].pivot_table("mean", _CONDITION, "metric")
+        scores = rows[rows["epoch"] == (epoch or rows["epoch"].max())].join(facts, on=_CONDITION)
+        for i, (value, line) in enumerate(scores.groupby(by)):
+            first = len(ax.lines)
+            mean_lines(ax, line, x)
+            style: dict[str, Any] = {"linestyle": ":", "markerfacecolor": "white"} if i else {}
+            for drawn in ax.lines[first:]:
+                drawn.set(label=f"_{drawn.get_label()}", **style)
+            if scores[by].nunique() > 1:
+                ax.plot([], [], color="0.3", label=name.format(value), **style)
+                ax.legend(loc="lower right" if study == "size" else "lower left", borderaxespad=1.8)
+        ax.set(xlabel=label, **({"xticks": scores[x].unique()} if study == "count" else {}))
+    first_ax = next(iter(axes.values()))
+    methods = [look(method) for method in summary["method"].unique()]
+    handles = [first_ax.plot([], [], color=m.color, marker=m.marker)[0] for m in methods]
+    figure.legend(handles, [m.label for m in methods], loc="outside upper center", ncols=4)
+    return figure
+
+
+def digit_learning_curves(summary: pd.DataFrame, method: str, against: str = "epoch") -> Figure:
+    """One method's accuracy in each condition, against ``"epoch"`` or the training size ``"n"``."""
+    other = "n" if against == "epoch" else "epoch"
+    scores = summary[(summary["metric"] == "accuracy") & (summary["method"] == method)]
+    scores = scores[scores[other] == scores[other].max()]
+    figure, axes = _study_panels(scores)
+    for study, ax in axes.items():
+        chosen, symbol = _CURVES[study]
+        rows = scores[scores["dataset"] == study].query(chosen)
+        ax.set_prop_cycle(color=level_colours(np.linspace(0, 1, rows[study].nunique())))
+        mean_lines(ax, rows.assign(line=[f"{v:g}" for v in rows[study]]), against, by="line")
+        ax.set(
+            xscale="log", xlabel="epochs" if against == "epoch" else "training images", title=study
+        )
+        ticks = rows[against].unique()
+        ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        ax.minorticks_off()
+        ax.legend(title=symbol, loc="center left", bbox_to_anchor=(0.98, 0.5), handlelength=1.2)
+    return figure
+
+
+def photo_overview(summary: pd.DataFrame) -> Figure:
+    """The histogram of object sizes, and each network's accuracy and cross-entropy.
+
+    ``summary`` holds one dataset and view.
+    """
+    methods = list(summary["method"].unique())
+    scored = [name for name in ("accuracy", "cross_entropy") if name in set(summary["metric"])]
+    figure = Figure(figsize=(WIDTH if scored else 5, 2.8), layout="constrained")
+    [[left, *others]] = figure.subplots(1, 1 + len(scored), squeeze=False)
+    bars = summary[(summary["metric"] == "histogram") & (summary["method"] == methods[0])]
+    left.bar(bars["x"], bars["mean"], 1 / len(bars), align="edge", color="0.6", edgecolor="white")
+    left.set(xlabel="object size β", ylabel="photos", xlim=(0, 1))
+    for ax, metric in zip(others, scored, strict=True):
+        for i, row in enumerate(summary[summary["metric"] == metric].itertuples()):
+            _, colour, marker = look(row.method)
+            ax.errorbar(
+                i, row.mean, 1.96 * row.sd / row.replications**0.5, color=colour, marker=marker
+            )
+        ax.set_xticks(range(len(methods)), [look(method).label for method in methods], size="small")
+        ax.set(ylabel=metric.replace("_", "-"), xlim=(-0.5, len(methods) - 0.5))
+    return figure
+
+
+def photo_curves(summary: pd.DataFrame) -> Figure:
+    """The talk's three regression curves with 95% bands. Markers are means of groups of photos.
+
+    ``summary`` holds one dataset and view.
+    """
+    names = [name for name in _PHOTO_CURVES if name in set(summary["metric"])]
+    figure = Figure(figsize=(min(WIDTH, 3 + 2 * len(names)), 3.1), layout="constrained")
+    for ax, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        for method, rows in summary.groupby("method", sort=False):
+            curve, groups = (rows[rows["metric"] == each] for each in (name, f"{name}_groups"))
+            label, colour, marker = look(str(method))
+            ax.plot(curve["x"], curve["mean"], color=colour)
+            ax.fill_between(curve["x"], curve["low"], curve["high"], color=colour, alpha=0.18, lw=0)
+            ax.plot(groups["x"], groups["mean"], marker, color=colour, markersize=4, label=label)
+        ax.set(xlabel=_PHOTO_CURVES[name][0], ylabel=_PHOTO_CURVES[name][1])
+        if name != "snr_by_size":
+            ax.set_ylim(0, 1.03 if name == "accuracy_by_size" else None)
+        else:
+            ax.set_yscale("log")
+            _plain_log_ticks(ax.yaxis)
+        if name == "loss_by_snr" or ax.dataLim.x1 > 10 * ax.dataLim.x0:
+            ax.set_xscale("log")
+            _plain_log_ticks(ax.xaxis)
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
+
+
+def _plain_log_ticks(axis: Any) -> None:
+    low, high = axis.get_data_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 3) if high > 40 * low else (1, 2, 5)))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_formatter(NullFormatter())
