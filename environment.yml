@@ -22,9 +22,11 @@ dependencies:
   - lifelines>=0.30
   - matplotlib-base>=3.9
   - nbclient>=0.10
+  - nbconvert>=7.16
   - nbformat>=5.10
   - networkx>=3.3
   - numpy>=2.0
+  - openpyxl>=3.1
   - pandas>=2.2
   - pillow>=10.1
   - pooch>=1.8

@@ -8,12 +8,13 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nqkit.data.tables import read_table
     from nqkit.kernels import NeuralKernelCME
     from nqkit.quantiles import NQRegressor
     from nqkit.survival import CNQRegressor
 
 __version__ = version("nqkit")
-__all__ = ["CNQRegressor", "NQRegressor", "NeuralKernelCME"]
+__all__ = ["CNQRegressor", "NQRegressor", "NeuralKernelCME", "read_table"]
 
 _PACKAGES = (
     "checks",
@@ -29,7 +30,12 @@ _PACKAGES = (
     "survival",
     "widgets",
 )
-_HOMES = {"CNQRegressor": "survival", "NQRegressor": "quantiles", "NeuralKernelCME": "kernels"}
+_HOMES = {
+    "CNQRegressor": "survival",
+    "NQRegressor": "quantiles",
+    "NeuralKernelCME": "kernels",
+    "read_table": "data.tables",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -100,6 +100,52 @@ def fetch(names: tuple[str, ...]) -> None:
         click.echo(f"{name}: {obtain(name)}")
 
 
+_POSITIVE = click.FloatRange(min=0, min_open=True)
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path), metavar="DIR")
+@click.option("--out", type=click.Path(path_type=Path), default="grades", show_default=True)
+@click.option("--set", "set_name", metavar="NAME", help="The exercise set, such as 01.")
+@click.option(
+    "--checks",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A Python file with your own checks.",
+)
+@click.option("--seconds", type=_POSITIVE, default=60, show_default=True, help="Per exercise.")
+@click.option("--gigabytes", type=_POSITIVE, default=4, show_default=True, help="Per exercise.")
+def grade(
+    folder: Path, out: Path, set_name: str | None, checks: Path | None, **limits: float
+) -> None:
+    """Grade the notebooks in DIR, and write points as CSV and feedback for each student.
+
+    This runs the students' code with your rights. It is no sandbox: use an account, container
+    or virtual machine that holds nothing of value.
+    """
+    from nqkit.classroom.grading.grader import Grader, find_submissions
+    from nqkit.classroom.grading.limits import Limits
+    from nqkit.files import printable
+
+    notebooks, others = find_submissions(folder)
+    click.echo(f"Running the code of {len(notebooks)} notebook(s). This is no sandbox.")
+    for marks in Grader(Limits(**limits), set_name, checks).grade_all(folder, notebooks, out):
+        click.echo(f"{marks.file!r}: {marks.summary()}")
+    for path in others:
+        click.echo(f"{printable(path.relative_to(folder))!r}: not graded, as it is no .ipynb file.")
+    click.echo(f"Done. The points are in {out / 'grades.csv'}, and feedback in {out / 'feedback'}.")
+
+
+@main.command()
+@click.option("--out", type=click.Path(path_type=Path), default="site", show_default=True)
+def site(out: Path) -> None:
+    """Build the course's site, with each lecture as slides. Run this inside a clone."""
+    from nqkit.classroom.locate import source_root
+    from nqkit.classroom.site import build_site
+
+    build_site(source_root(), out)
+    click.echo(f"Done. Open {out / 'index.html'}; the slides are in {out / 'slides'}.")
+
+
 @main.command()
 def doctor() -> None:
     """Check versions, device, kernel, widget support and data."""

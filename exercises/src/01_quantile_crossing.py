@@ -33,9 +33,9 @@ plots.use_style()
 # Let $Y$ have a finite mean, a density $p$ and a strictly increasing CDF $F$. The **risk** of a
 # guess $q$ is its expected check loss,
 #
-# $$R(q) = E\,\rho_\tau(Y - q), \qquad \rho_\tau(u) = u\,(\tau - \mathbf 1\{u < 0\}).$$
+# $$\mathcal L(q) = E\,\rho_\tau(Y - q), \qquad \rho_\tau(u) = u\,(\tau - \mathbf 1\{u < 0\}).$$
 #
-# **(a)** Find $R'(q)$. Conclude that $R$ has exactly one minimum, at the $\tau$-quantile of $Y$.
+# **(a)** Find $\mathcal L'(q)$. Conclude that $\mathcal L$ has exactly one minimum, at the $\tau$-quantile of $Y$.
 #
 # <details><summary>Hint 1</summary>
 #
@@ -45,31 +45,31 @@ plots.use_style()
 # <details><summary>Hint 2</summary>
 #
 # Both integrands vanish at $y = q$, so the moving limit adds nothing when you differentiate.
-# A zero slope is not yet a minimum: look at the sign of $R'$ on either side.
+# A zero slope is not yet a minimum: look at the sign of $\mathcal L'$ on either side.
 #
 # </details>
 
 # %% [markdown] answer="proof" points=2
 # **Answer.** Split the expectation at $q$:
 #
-# $$R(q) = (1 - \tau) \int_{-\infty}^q (q - y)\,p(y)\,dy + \tau \int_q^\infty (y - q)\,p(y)\,dy .$$
+# $$\mathcal L(q) = (1 - \tau) \int_{-\infty}^q (q - y)\,p(y)\,dy + \tau \int_q^\infty (y - q)\,p(y)\,dy .$$
 #
 # Both integrals are finite because $Y$ has a mean. Both integrands are 0 at $y = q$, so Leibniz's
 # rule leaves only the derivatives of the integrands:
 #
-# $$R'(q) = (1 - \tau)\,F(q) - \tau\,\bigl(1 - F(q)\bigr) = F(q) - \tau .$$
+# $$\mathcal L'(q) = (1 - \tau)\,F(q) - \tau\,\bigl(1 - F(q)\bigr) = F(q) - \tau .$$
 #
-# Since $F$ is strictly increasing, $R'$ is negative to the left of $q^* = F^{-1}(\tau)$ and
+# Since $F$ is strictly increasing, $\mathcal L'$ is negative to the left of $q^* = F^{-1}(\tau)$ and
 # positive to its right. So $R$ falls until $q^*$ and rises after it: $q^*$ is the only minimum.
 # Applied to the law of $Y$ given $X = x$, this shows that the best curve is $Q_\tau(x)$.
 
 # %% [markdown]
-# **(b)** Put your formula for $R'(q)$ to the test.
+# **(b)** Put your formula for $\mathcal L'(q)$ to the test.
 
 
 # %% answer="risk_slope"
 def risk_slope(q: float, tau: float, cdf) -> float:
-    """The derivative R'(q). Call cdf(q) to get F(q)."""
+    """The derivative L'(q). Call cdf(q) to get F(q)."""
     # BEGIN SOLUTION
     return cdf(q) - tau
     # END SOLUTION

@@ -235,16 +235,17 @@ plots.show(
 )
 medians = three.query("metric == 'calibration' and tau == 0.5").set_index("method")["mean"]
 assert medians["mlp-plain"] < 0.42 and (medians[["mlp", "km"]] - 0.5).abs().max() < 0.04
+assert abs(support.query("metric == 'mean_weight'")["mean"].item() - 0.76) < 0.01
 assert ranks["km"] == 0.5 < ranks["mlp-plain"] < ranks["mlp"]
 
 # %% [markdown]
-# **(a)** The model with no covariates is well calibrated. Is it a good model? **(b)** In this cohort 76% have
-# their event during follow-up. Use that to predict the slides' curve at $\tau = 0.5$. **(c)** Would halving every
+# **(a)** The model with no covariates is well calibrated. Is it a good model? **(b)** Kaplan-Meier puts the chance of
+# an event by the end of follow-up at 76%. Use that to predict the slides' curve at $\tau = 0.5$. **(c)** Would halving every
 # prediction change the concordance?
 #
 # <details><summary>Hint 1</summary>
 #
-# Recall calibration and sharpness: an answer can be right on average and useless for each patient.
+# Lecture 02 called this calibration without sharpness: an answer can be right on average and useless for each patient.
 #
 # </details>
 # <details><summary>Hint 2</summary>

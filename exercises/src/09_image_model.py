@@ -257,7 +257,7 @@ assert 0.5 < slope < 0.7
 #
 # *Difficulty ●●○ · 20 minutes*
 #
-# The talk's CNN ends in a linear layer with its own weights for each of 7 × 7 places. Replace those places by one number for each pattern: its **largest** response anywhere. (The network below also standardises these 32 numbers, which makes it learn faster.)
+# The talk's CNN ends in a linear layer with its own weights for each of 7 × 7 places. Replace those places by one number for each pattern: its **largest** response anywhere. The network below also standardises these 32 numbers. That matters: pooling makes its curve flat, but without the standardising it learns far more slowly.
 #
 # <details><summary>Hint 1</summary>
 #

@@ -166,7 +166,7 @@ check.group_loss(group_loss)
 #
 # Row $i$ of `x` and `y` holds the versions of photo $i$. Each row of `picks` is one **resample**: as many photo numbers as there are photos, drawn with replacement.
 #
-# For each resample, fit a straight line by least squares to all versions of the picked photos, and evaluate it on `grid`. At each point of the grid, the band runs from the 2.5% to the 97.5% quantile of these lines.
+# For each resample, fit a straight line by least squares to all versions of the picked photos, and evaluate it on `grid`. At each point of the grid, the band runs from the 2.5% to the 97.5% quantile of these lines, by NumPy's default rule.
 #
 # <details><summary>Hint 1</summary>
 #
@@ -242,14 +242,14 @@ for ax, stage in zip(axes, (0, 2, 4), strict=True):
     rho = x.stack().corr(y.stack(), method="spearman")
     ax.plot(x, y, **plots.DATA | {"color": "0.45"})
     ax.fill_between(grid, low, high, alpha=0.4)
-    ax.set(title=f"stage {stage}: Spearman {rho:.2f}", xlabel="log₁₀ SNR", ylim=(-0.3, None))
+    ax.set(title=f"stage {stage}: Spearman {rho:.3f}", xlabel="log₁₀ SNR", ylim=(-0.3, None))
 axes[0].set_ylabel("cross-entropy")
 plots.show(fig, "The loss falls with the SNR in all stages, but only the last is near a line.")
 print(f"{(~finite).sum()} photo(s) with an infinite SNR are left out.")
 assert rho < -0.5
 
 # %% [markdown]
-# **(a)** The three correlations are close. Why, then, are the first two panels shaped like an L? **(b)** Can you trust their bands?
+# **(a)** The three correlations all but tie. Why, then, are the first two panels shaped like an L? **(b)** Can you trust their bands?
 #
 # <details><summary>Hint 1</summary>
 #

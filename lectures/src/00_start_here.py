@@ -12,7 +12,7 @@
 # **Covers** the opening of Hongtu Zhu's talk *Deep Learning in Advanced Statistical Problems*.
 #
 # Choose **Run ▸ Run All Cells** now, and read while it runs. The `assert` lines check what the
-# text claims, so a lecture that runs to its end has told you the truth about its numbers.
+# text claims, so a lecture that runs to its end has passed the checks of its main claims.
 
 # %%
 import matplotlib.pyplot as plt
@@ -285,11 +285,11 @@ assert max(error.mean() for error in errors.values()) < 1.2 and np.abs(truth - 3
 # Lectures [05](05_censoring.ipynb) and [06](06_censored_networks.ipynb) turn to censored survival
 # times, and need only lecture 01. Lectures [07](07_interference.ipynb) and
 # [08](08_policy_evaluation.ipynb) evaluate policies whose effects spill over to neighbours, and need no
-# earlier one. The others are planned and not yet written: a statistical model of images (09, 10) and
-# kernel mean embeddings (11, 12).
+# earlier one. Lectures [09](09_image_model.ipynb) and [10](10_pretrained_networks.ipynb) give a statistical model of images,
+# and stand alone too. Lectures [11](11_kernel_embeddings.ipynb) and [12](12_kernel_rl.ipynb) teach the poster, which learns a distribution as a sum of bumps; 12 builds on 04.
 #
 # From 01 on, each lecture has a set of the same name in the folder `exercises`. Its checks tell
-# you what you got wrong. `nqkit lab --solutions` adds the worked solutions to your copy.
+# you what you got wrong. The [capstone](../exercises/13_your_own_data.ipynb) takes the methods to a table of your own. `nqkit lab --solutions` adds the worked solutions to your copy.
 #
 # ## 6. Is your set-up ready?
 #

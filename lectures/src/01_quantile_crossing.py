@@ -7,7 +7,7 @@
 # - build a network whose quantiles are in order for every input and all weights,
 # - say what that guarantee buys, and what it does not.
 #
-# **You need** [lecture 00](00_start_here.ipynb), and to have seen a neural network trained.
+# **You need** [lecture 00](00_start_here.ipynb), and to have seen a neural network trained (the manual has a PyTorch primer).
 # **Time:** 40 minutes; Run All takes about half a minute. **Covers** part 1 of the talk, Figs. 1 to 3.
 # You do not need the slides: every figure that we name is drawn afresh here.
 

@@ -22,7 +22,7 @@ plots.use_style()
 # %% [markdown]
 # ## 1. An 80% interval that holds far less
 #
-# We train NQ-Net on 512 rows with eight covariates, and keep the weights of the last epoch. Its
+# We train NQ-Net on 512 rows with eight covariates, and keep the weights of the last **epoch**, or pass over the rows. Its
 # quantiles are in perfect order. Are they *true*? One test needs no knowledge of the truth: a
 # share $\tau$ of outcomes should fall below the $\tau$-quantile.
 

@@ -183,7 +183,7 @@ plots.show(fig, "Three curves, from jagged at β = 0.5 to smooth at β = 2.5.")
 # The logarithms that we ignored come back: three from $\mathcal B^3$, one each from
 # $\log \mathcal S$ and $\log N$, and one each from $\mathcal S$ and $\mathcal D$, which really grow
 # like $M \log M$. Up to these, no method has a better rate over all $\beta$-smooth truths: it is **minimax
-# optimal**. So forbidding crossing costs nothing in rate. On log-log axes a rate is a slope, which
+# optimal**. So forbidding crossing costs nothing in rate. If a small excess risk forces the quantiles to be close, which the slides call self-calibration, their squared error has the same rate. On log-log axes a rate is a slope, which
 # we can measure. These **stored** fits use one width and early stopping, as people do in practice.
 
 # %%
@@ -261,7 +261,7 @@ assert growth.cube > 20 and growth.manifold < 4
 # ## 6. What is new, and what is shown
 #
 # The talk's Table 1 places the result among earlier work on quantile networks. The marks are the
-# talk's own; ? is its mark for an open case.
+# talk's own; ? is its mark for an open case. We have not checked them: the slides also credit Padilla et al. with DQR, which can cross.
 #
 # | | fitted in one step | never crosses | error bound | adapts to low dimension | optimal rate |
 # |---|---|---|---|---|---|

@@ -7,7 +7,7 @@
 # - name the three errors of that method, and say which setting lowers each,
 # - train an agent on a control task or an Atari game, and report its score fairly.
 #
-# **You need** [lecture 01](01_quantile_crossing.ipynb); section 6 also draws on
+# **You need** [lecture 01](01_quantile_crossing.ipynb); sections 4 and 7 borrow from lecture 02, and section 6 draws on
 # [lecture 03](03_error_and_rates.ipynb). You need no reinforcement learning (RL). **Time:** 75 minutes;
 # Run All takes about half a minute. **Covers** the end of part 1 of the talk: Algorithm 1, Theorem 2
 # and Figs. 7 to 9.
@@ -284,7 +284,7 @@ assert (
 #
 # ### Heavy tails
 #
-# Assumption 4 allows rewards of infinite variance. Classical **fitted Q** is Algorithm 1 with one output and the squared loss (labelled DQN below),
+# Assumption 4 allows rewards of infinite variance. Classical **fitted Q** is Algorithm 1 with one output and the squared loss (labelled DQN below, after the deep Q-network of section 7),
 # so one huge reward drags its estimate as far as it likes. Under the check loss, no reward pulls harder than any other.
 #
 # **Predict first.** All four noises below have mean 0 and the same interquartile range: normal, Student's $t$ with 2 and

@@ -273,7 +273,7 @@ assert (
 assert (error.loc[["linear", "cox", "lognormal-aft"]] > 0.2).all(axis=None)
 
 # %% [markdown]
-# MLP-CNQ is our network. The horizon costs nothing where it is not needed (`exp`), and helps where it is
+# MLP-CNQ is our network: a multilayer perceptron with a censored non-crossing quantile head. Linear has the same loss, with a straight line in place of the network. The horizon costs nothing where it is not needed (`exp`), and helps where it is
 # (`cut`). The last three rows are classical models; [lecture 06](06_censored_networks.ipynb) introduces
 # Cox and AFT. They handle censoring well but are linear in $x$, and we drew a sine. That is no evidence
 # that networks beat them on patients.
@@ -327,7 +327,7 @@ for name, women in [("all", trial), *trial.groupby("horTh")]:
 # 3. Model $\min(T, u)$, and report what lies beyond the horizon as just that.
 #
 # **Notation.** $T$, $C$: event and censoring time. $Y$, $\delta$: what is recorded. $S$, $G$: survival
-# curves of $T$ and $C$. $w$: weight. $t^*$: end of follow-up. $u$: horizon.
+# curves of $T$ and $C$. $w$: weight (the slides' $\omega$). $t^*$: end of follow-up. $u$: horizon.
 #
 # **Sources.** Huang, Qu, Hua, Shen, Tang and Zhu, as presented in the talk; their later paper,
 # arXiv:2608.16864, uses $\hat G(Y-)$ and states both assumptions. Handing weight to the right is known

@@ -75,7 +75,7 @@ plots.show(plots.cnq_architecture(), "Two routes from x to Z, and then one non-c
 # %% [markdown]
 # ## 3. Attention over features
 #
-# A transformer reads a sentence as a list of **tokens**, which are vectors of length $d$. Here the sentence
+# The slides call this backbone a TabTransformer. A transformer reads a sentence as a list of **tokens**, which are vectors of length $d$. Here the sentence
 # is one patient. Feature $j$ becomes the token $x_j\, e + b + p_j$. The vectors $e$ and $b$ are learned and
 # shared by all features, and the fixed **position code** $p_j$ says which feature this is.
 #

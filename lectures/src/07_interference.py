@@ -7,7 +7,7 @@
 # - summarise a region's neighbours with a network that ignores their order, and nothing else,
 # - estimate a policy's value from logged days in three ways, and say what its interval leaves out.
 #
-# **You need** regression with a neural network, and no earlier lecture. **Time:** 60 minutes; Run All takes
+# **You need** regression with a neural network, and for section 6 only, lecture 03. **Time:** 60 minutes; Run All takes
 # about half a minute. **Covers** part 3 of the talk: its assumptions, Lemma 1, the estimators, and Theorems 1 and 2.
 
 # %%
@@ -316,7 +316,7 @@ pd.Series(result.overlap).round(2).to_frame("overlap")
 # 2. Average *after* a learned transformation. That keeps who got what, and drops only the order.
 # 3. DR guards against a bad fit or bad weights, but not against a bad summary.
 #
-# **Notation.** $S$, $R$: days, regions. $X$, $A$, $Y$: state, action, outcome. $N(i)$: neighbours. $m$: their summary. $\pi$, $J$: policy and value. $\tau$: tolerance (not a
+# **Notation.** $S$, $R$: days, regions. $X$, $A$, $Y$: state, action, outcome. $N(i)$: neighbours. $m$: their summary. $\pi$, $J$: policy and value. $\kappa$: the policy's mix (not Huber's threshold). $N$: in section 6, the number of neighbours. $\tau$: tolerance (not a
 # quantile level here).
 #
 # **Sources.** Dai, Wang, Zhou, Luo, Qin, Shi and Zhu (2024), arXiv:2407.17910, as presented in the talk. The designs and the published errors are from their public code. The slides give no DR

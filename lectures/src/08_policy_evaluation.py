@@ -193,7 +193,7 @@ assert np.isclose(np.mean(omega[now] * Y), estimates[-1], atol=1e-3) and omega.m
 # %% [markdown]
 # In each state only the policy's action has weight. No weight is above 20, however long the day. And we never used the propensity. With tables the two tools even give the same number.
 #
-# For the real city the library takes 200 random cosines of $Z$ as features, which stand in for a Gaussian kernel. In a day with an end, it balances hour by hour: $E[\omega_t\, h(Z_t)] = E[\omega_{t-1}\, h(Z_t^\pi)]$, starting from $\omega_{-1} = 1$.
+# For the real city the library takes 200 random cosines of $Z$ as features, which together can mimic smooth functions. In a day with an end, it balances hour by hour: $E[\omega_t\, h(Z_t)] = E[\omega_{t-1}\, h(Z_t^\pi)]$, starting from $\omega_{-1} = 1$.
 #
 # ## 5. Both at once
 #
@@ -310,9 +310,9 @@ shares.rename(columns=lambda method: plots.look(method).label).round(2)
 # 2. Ratios come from balancing flows, and do not grow with the length of the day.
 # 3. A neighbourhood is not a Markov state. Over time PIE reduces the bias, and does not remove it.
 #
-# **Notation.** $T$: hours. $\gamma$: discount. $C$: the sum of the discounts. $Q$: expected discounted outcome from here on. $Z$: a region's state, action and summary. $\omega$: ratio of visits. $h$, $H$: test function, features.
+# **Notation.** $T$: hours. $\gamma$: discount. $C$: the sum of the discounts. $Q$: expected discounted outcome from here on. $Z$: a region's state, action and summary (not lecture 04's return). $\omega$: ratio of visits. $h$, $H$: test function, features.
 #
 # **Sources.** Dai, Wang, Zhou, Luo, Qin, Shi and Zhu (2024), arXiv:2407.17910, as presented in the talk. The slides only name the two methods; the infinite-horizon forms follow the authors' public code. The finite-horizon
 # ratios, the simulator and the three regions are ours. Chicago's trips are the City of Chicago's, which makes no claims as to their accuracy; `help(nqkit.data.load_chicago)` has its full notice.
 #
-# **Next:** [exercise set 08](../exercises/08_policy_evaluation.ipynb).
+# **Next:** [exercise set 08](../exercises/08_policy_evaluation.ipynb), then images, in [lecture 09](09_image_model.ipynb).

@@ -41,7 +41,7 @@ for name, settings in worlds.items():
     X = images.digit_scenes(digits, **settings).image
     nearest = torch.cdist(X.flatten(1), X.flatten(1)).topk(7, largest=False).indices
     agreement.append(np.mean(labels[nearest[:, 1]] == labels))
-    rows[name] = X[nearest[13]]
+    rows[name] = X[nearest[469]]
 figure = plots.picture_rows(rows, ["an image", "its nearest", *(f"no. {k}" for k in range(2, 7))])
 plots.show(
     figure, "A centred three has threes as neighbours. A scattered one has any digit nearby."
@@ -98,7 +98,7 @@ print(f"{(scenes.counts == 0).float().mean():.1%} of the images are empty; exp(-
 assert abs((scenes.counts == 0).float().mean() - np.exp(-2)) < 0.035
 
 # %% [markdown]
-# A camera gives us only the last row. An empty image has no label, so the experiments below fix $J$.
+# A camera gives us only the last row. An empty image has no label, so the experiments below fix $J$. As in the talk, an image's $J$ objects are copies of one digit, so that it has one label.
 #
 # ## 3. Second question: the label depends on the objects alone
 #
@@ -112,7 +112,7 @@ assert abs((scenes.counts == 0).float().mean() - np.exp(-2)) < 0.035
 # Compare regression, $Y = f^*(X) + \varepsilon$. There the noise is in the *answer*, so no method's squared error is below $E\,\varepsilon^2$. Here the noise is in the
 # *question*. It distracts, but it does not change $Y$.
 #
-# **Predict first.** One learner gets clean digits, with a fifth of all labels drawn at random. Another gets right labels, and heavy backgrounds. Who is ahead after 30 examples, and after 10,000?
+# **Predict first.** Take one fixed picture for each class. One learner gets them clean, but a fifth of all labels, in training and in testing, are drawn at random. Another gets right labels, and heavy backgrounds. Who is ahead after 30 examples, and after 10,000?
 
 # %%
 rng, sizes = np.random.default_rng(0), [30, 100, 300, 1000, 3000, 10_000]
@@ -125,7 +125,7 @@ for name, noise, target, line in [("labels", 0, random_y, "s-"), ("background", 
     fits = [RidgeClassifier(alpha=10).fit(X[:n], target[:n]) for n in sizes]
     errors[name] = [1 - fit.score(X[-2000:], target[-2000:]) for fit in fits]
     ax.plot(sizes, errors[name], line, label=f"noise in the {name}")
-ax.axhline(0.18, **plots.TRUTH, label="least possible with noisy labels")
+ax.axhline(np.mean((random_y != y)[-2000:]), **plots.TRUTH, label="share of wrong test labels")
 ax.set(xscale="log", xlabel="training images", ylabel="test error")
 ax.legend()
 plots.show(fig, "Label noise leaves an error of 0.18 for good. Background noise is overcome.")
@@ -133,11 +133,11 @@ assert errors["background"][0] > errors["labels"][0] and errors["labels"][-1] > 
 assert errors["background"][-1] < 0.02
 
 # %% [markdown]
-# Background noise makes learning *slow*, but sets no floor, as long as the object can be told from it. So the question is how slow.
+# Nine in ten random labels are wrong, so the first learner stays near $0.2 \times 0.9 = 0.18$. Background noise makes learning *slow*, but sets no floor, as long as the object can be told from it. So the question is how slow.
 #
 # ## 4. Third question: four numbers
 #
-# | name | definition | the talk expects learning to be easier when |
+# | name | definition | learning should be easier when |
 # |---|---|---|
 # | **object size** | $\beta = \lvert\text{mask}\rvert / \lvert\Omega\rvert$ | it is large |
 # | **count** | $J$ | it is large |
@@ -164,7 +164,7 @@ print(f"Noise, of norm {np.linalg.norm(noise):g}:\n{noise}")
 assert np.isclose(images.snr(image, square, H), 6 / 5)
 
 # %% [markdown]
-# So the SNR is 1.2. In the widget, $s$ is the side of the digit's box, $\tau$ the SD of its place, and $\sigma$ the SD of the background.
+# So the SNR is 1.2. In the widget, $s$ is the side of the digit's box, and $\sigma$ the SD of the background before it is clipped to $[0, 1]$. The **spread** $\tau$ is the SD of the digit's place: the larger it is, the larger the entropy.
 #
 # **Predict first.** One of size, count, spread and noise leaves the SNR about as it is. Which?
 
@@ -175,12 +175,14 @@ widgets.object_snr()
 # 1. Halve the size from 16 to 8. Then raise the count to 4.
 # 2. With one digit, move the spread from end to end.
 # 3. Set the spread to 0, and raise the count.
+# 4. Change the pattern from the blob to the edge.
 #
 # <details><summary>What you should see</summary>
 #
 # 1. Half the side is a quarter of the area, and about half the SNR. Four copies about win it back: while objects are small, the SNR goes with $\sqrt\beta$.
 # 2. $S$ runs from 0 to 7, and the SNR hardly moves. It describes one image, and spread is a property of the *collection*.
 # 3. Nothing changes. The copies lie on top of each other.
+# 4. The SNR belongs to an image *and* a pattern. The edge adds up to 0, so it ignores the background's mean, but also the inside of a stroke.
 #
 # </details>
 #
@@ -210,7 +212,7 @@ assert all(after > before + 0.1 for before, after in found.values())
 pd.DataFrame(found, index=["accuracy before", "after"]).T.round(2)
 
 # %% [markdown]
-# All three go as the talk expects. Its Figs. 3 to 5 do this on MNIST, and give no values. Here is our **stored** version, with 2,000 training digits and three **epochs**, or passes over them. We added a fully connected network.
+# All three go as expected. The talk's Figs. 3 to 5 do this on MNIST; its text gives no values, and our copy lacks the figures. Here is our **stored** version, with 2,000 training digits and three **epochs**, or passes over them. We added a fully connected network.
 
 # %%
 measured = experiments.stored("image-mnist")
@@ -229,9 +231,9 @@ assert early["spread", 10, 1, 0, 0] - early["spread", 10, 1, np.inf, 0] > 0.35
 assert early["spread", 10, 3, 1, 0] < early["spread", 10, 1, 1, 0]
 
 # %% [markdown]
-# The grey line is guessing. Size matters most when there is noise. And look at the CNN in the right panel, at $S = 2.8$: **three copies are worse than one**, because they cover each other.
+# The left panel has one centred digit, the middle one scattered digits of size 8, and the right one digits of size 10. Bands show the seeds' spread, and the grey line is guessing. Size matters most when there is noise. And look at the CNN in the right panel, at $S = 2.8$: **three copies are worse than one**, because they cover each other.
 #
-# Is a small, scattered digit hard for good, or only slow? Train on.
+# Is a small, scattered digit hard for good, or only slow? Train the CNN on.
 
 # %%
 plots.show(
@@ -261,7 +263,7 @@ assert (
 # 2. The noise is in the input, not in the label. It costs data and time, and need not cost accuracy.
 # 3. Large objects, several of them, in predictable places, are the easy case.
 #
-# **Notation.** $X$, $X_{\rm obj}$, $\epsilon$: image, objects, background. $\lambda$, $\Lambda$, $J$: intensity, its total, count. $H$, $\rho$: pattern, feature map. $\beta$: object size (not smoothness here). $S$: entropy. $\tau$: spread (not a quantile level here).
+# **Notation.** $X$, $X_{\rm obj}$, $\epsilon$: image, objects, background. $\lambda$, $\Lambda$, $J$: intensity, its total, count. $H$, $\rho$: pattern, feature map (not the check loss here). $\beta$: object size (not smoothness here). $S$: entropy. $\tau$: spread (not a quantile level here).
 #
 # **Sources.** Shen and Zhu (2025), *Understanding Convolutional Neural Networks: Statistical Generative Models for Unstructured Image Data*, as presented in the talk. We mend two slips of the slides: a map has
 # $m - k + 1$ columns, and regression's floor is $E\,\varepsilon^2$. They give MNIST's $\beta$ as 0.186; counting every pixel above 0, we find 0.193. The small digits are Alpaydin and Kaynak's, and MNIST is LeCun and Cortes'.

@@ -26,7 +26,7 @@ network, names = images.load_classifier("resnet18", device="cpu"), data.imagenet
 # ## 1. The same tower, farther away
 #
 # ResNet-18 is a CNN of 18 layers. It was **pretrained** on ImageNet, over a million photos in 1,000 classes, and we will only watch it. It has no class for a pagoda. The nearest is "bell cote", a small roofed bell tower.
-# Let us cut the tower out, and shrink it.
+# Let us cut the tower out, shrink it, and put it over noise.
 
 # %%
 whole, outline = data.sample_photo("china")
@@ -43,7 +43,7 @@ plots.show(figure, "As the pagoda shrinks, the guess goes from bell cote to bott
 assert [names[guess] for guess in guesses[[0, 2, 3]]] == ["bell cote", "bottlecap", "tick"]
 
 # %% [markdown]
-# You still see a tower in the third picture. The network does not, and in the fourth it is even fairly sure of a tick. Lecture 09 says why: the object's signal has drowned in the background's. Can we measure that inside the network?
+# You still see a tower in the third picture. The network does not, and in the fourth it is even fairly sure of a tick. One reason is lost detail. Lecture 09 suggests another: the object's signal has drowned in the background's. Can we measure that inside the network?
 #
 # ## 2. What is the object in a photo?
 #
@@ -97,13 +97,13 @@ assert np.allclose(by_stage, images.layer_snr(network, photo, mask), rtol=1e-3)
 print("SNR by stage:", np.round(by_stage, 2))
 
 # %% [markdown]
-# **Predict first.** In lecture 09, a quarter of the side gave a quarter of the SNR. What will the pagoda's be in stage 2, at scale 1/8?
+# **Predict first.** In lecture 09, half the side gave half the SNR. What will the pagoda's be in stage 2, at an eighth of the side? The solid line is the formula above; section 4 explains the dotted one.
 
 # %%
 widgets.layer_viewer()
 
 # %% [markdown]
-# 1. Go through the stages, and watch the difference. Where does the background's effect lie?
+# 1. Go through the stages, and watch the difference. Where does the background's effect lie? Try single channels too.
 # 2. In stage 2, shrink the object step by step.
 # 3. Do the same with the dahlia, in stage 4.
 #
@@ -111,7 +111,7 @@ widgets.layer_viewer()
 #
 # 1. At first only outside the object. Later stages see so far that it reaches everywhere.
 # 2. The slides' SNR sticks just above 1, though the tower is down to a speck. The dotted line does fall. Section 4 explains both.
-# 3. ImageNet has no dahlias, and the network finds some other round thing at each size. Its last stage answers strongly to all of them. A high SNR says that the *object* drives the answer, not that the answer is right.
+# 3. The dahlia's SNR stays above 1, while the pagoda's falls well below. Yet ImageNet has no dahlias, so every guess is wrong. A high SNR says that the *object* drives the answer, not that the answer is right.
 #
 # </details>
 #
@@ -141,10 +141,10 @@ assert curves["the slides' SNR"][-1] > 1 and curves["blank removed"][-1] < 0.2
 #
 # ## 5. Many photos
 #
-# The talk studies 17,489 ImageNet photos, and gives no values to compare with. ImageNet is not open, so our **stored** runs use the Oxford-IIIT Pet photos, whose makers drew the masks. We had 240 of them. Only
+# The talk studies 17,489 ImageNet photos. Its text gives no values to compare with, and our copy lacks the figures. ImageNet is not open, so our **stored** runs use the Oxford-IIIT Pet photos, whose makers drew the masks. We had 240 of them. Only
 # 59 show a breed that ImageNet has a class for. Beside ResNet-18 we run the deeper ResNet-50, and ViT, which has attention in place of convolutions.
 #
-# The **cross-entropy** is minus the log of the probability that a network gives to the right class.
+# The loss is the **cross-entropy**, minus the log of the probability that a network gives to the right class. The bars are 95% intervals.
 
 # %%
 measured = experiments.stored("image-pretrained")
@@ -156,13 +156,13 @@ print(experiments.describe_stored("image-pretrained").replace("replications", "p
 assert breeds.query("metric == 'histogram' and x < 0.24")["mean"].sum() == 0
 
 # %% [markdown]
-# People who photograph their pets step close: none fills less than a quarter of the square. That leaves little for size to explain, as the table shows. Its entries are **Spearman correlations**, which compare ranks and run from −1 to 1.
+# People who photograph their pets step close: none fills less than a quarter of the square. That leaves little for size to explain, as the table shows. Its entries are **Spearman correlations**, which compare ranks and run from −1 to 1. We come to the rows "shrunk" in a moment.
 
 # %%
 pairs = {"size_snr": "size, SNR", "size_loss": "size, loss", "snr_loss": "SNR, loss"}
 rho = measured.query("view != 'sam2'").pivot_table("mean", ["dataset", "view", "method"], "metric")
 rho = rho[[f"spearman_{pair}" for pair in pairs]].set_axis(list(pairs.values()), axis=1)
-assert (rho["size, SNR"] > 0.5).all()
+assert (rho["size, SNR"] > 0.5).all() and (rho.loc["pet-species"]["size, loss"] < -0.1).all()
 assert (rho.loc["pet-breeds", "photographed"]["size, loss"].abs() < 0.1).all()
 assert (rho.loc["pet-breeds", "shrunk"]["SNR, loss"] < -0.5).all()
 rho.rename(index=lambda name: plots.look(name).label).rename_axis(columns=None).round(2)
@@ -183,19 +183,27 @@ print("SNR against loss at one scale, on average:", within.round(2).to_dict())
 assert (within > rho.loc["pet-breeds", "shrunk"]["SNR, loss"] + 0.25).all() and (within < 0).all()
 
 # %% [markdown]
-# Now all three of the talk's curves appear. Lines are simple regressions, and markers are means of groups of photos. The 95% bands come from resampling whole pets, since five versions of one are not five observations.
+# Now the talk's three trends appear: accuracy and SNR rise with size, and the loss falls with the SNR. Each curve is a straight line after a transform; the middle one is a power of $\beta / (1 - \beta)$, as in exercise set 09. Markers are means of groups of photos, and show that a line suits ViT badly. The 95% bands come from resampling whole pets, since five versions of one are not five observations.
 #
-# Does the SNR know more than the size does? A little. Among photos at the *same* scale its correlation with the loss keeps its sign, but is far weaker. Most of the right panel is size.
+# Does the SNR know more than the size does? These photos do not show it. In the table, size predicts the loss about as well. And among photos at the *same* scale, which still differ in size, the SNR's correlation is far weaker.
 #
 # ## 6. Your own photos
 #
-# Put them in one folder for each class, named as in ImageNet (`keeshond` or `n02112350`), or `cat` and `dog`. Masks go in `masks/`, under their photos' names.
+# Put them in one folder for each class, named as in ImageNet (`keeshond` or `n02112350`), or `cat` and `dog`. A mask has its photo's name and size, and is black on the background.
+#
+# ```text
+# my-photos/keeshond/rex.jpg
+# my-photos/cat/tom.jpg
+# my-photos/masks/rex.png
+# ```
+#
+# This studies up to 500 of them:
 #
 # ```sh
 # nqkit run image-pretrained --set datasets=my-photos --set replications=500
 # ```
 #
-# Photos without a mask get one from SAM2, which needs the `vision` extra and takes whatever lies at the centre. Can it be trusted? We gave it each pet's true box, and compared masks by **IoU**, the area of their intersection over that of their union.
+# Photos without a mask get one from SAM2, which needs the `vision` extra and takes whatever lies at the centre. The run saves these in its folder, under `checkpoints/masks`. How good is SAM2 at its best? We gave it each pet's true box, and compared masks by **IoU**, the area of their intersection over that of their union.
 
 # %%
 iou = measured.query("view == 'sam2' and method == 'resnet18'").set_index("metric")["mean"]
@@ -208,13 +216,13 @@ pd.Series(
 ).round(3).to_frame("median IoU, 59 photos")
 
 # %% [markdown]
-# The true masks mark a band around each pet as unsure. Outside that band, SAM2 is typically almost exact. A median hides its few outright failures, so look at your masks.
+# The true masks mark a band around each pet as unsure. Outside that band, SAM2 is typically almost exact. But a median hides its few outright failures, and a point is a weaker prompt than a box. So look at your masks.
 #
 # ## 7. Limits
 #
 # - Shrinking costs resolution as well as area, and noise is no natural background. Our experiment cannot tell these apart.
 # - In a deep network, object and background do not add. "Noise" is all that the background changes, including useful context.
-# - The SNR needs the mask. It explains a mistake afterwards, and cannot warn of one.
+# - For a single photo, the SNR is a poor warning of a mistake: see the dahlia, and the weak correlations among photos as taken.
 # - SNRs of different networks are not comparable: ViT's is the lowest, and on the photos as taken its loss is too.
 # - A mask that fills the frame gives an infinite SNR. We use medians and ranks, and leave such photos out of the curves.
 #
@@ -226,7 +234,7 @@ pd.Series(
 #
 # **Notation.** $X$, $X_{\rm obj}$: photo, object alone. $\beta$: object size. $\rho_\ell$: the feature maps of stage $\ell$.
 #
-# **Sources.** Shen and Zhu (2025), as presented in the talk, which does not name its networks. ResNet: He and others (2016). ViT: Dosovitskiy and others (2021). SAM2: Ravi and others (2024). Pets: Parkhi and others (2012).
+# **Sources.** Shen and Zhu (2025), as presented in the talk, whose text does not name its networks. ResNet: He and others (2016). ViT: Dosovitskiy and others (2021). SAM2: Ravi and others (2024). Pets: Parkhi and others (2012).
 # The two photos ship with scikit-learn, and are by danielbuechele and vultilion on Flickr, under CC BY 2.0.
 #
 # **Next:** [exercise set 10](../exercises/10_pretrained_networks.ipynb), then the poster, in [lecture 11](11_kernel_embeddings.ipynb).

@@ -113,7 +113,7 @@ class Check:
                     f"○ {self.title}: not attempted yet. Replace `raise NotImplementedError` "
                     "with your code, run that cell, then run this check again."
                 ) from None
-            when = " while gradients were tracked" if track else ""
+            when = " while gradients were tracked" if track and self.gradients else ""
             raise self._explain(
                 answer,
                 f"your function raised {type(error).__name__}{when}: {error}",
@@ -125,7 +125,8 @@ class Check:
             if not track and is_array(before) and difference(inputs[name], before):
                 raise self._failure(
                     f"your function changed its input `{name}` in place. Build a new value "
-                    "instead: `a = a + b`, not `a += b`; `np.sort(a)`, not `a.sort()`."
+                    "instead: `a = a + b`, not `a += b`; `np.sort(a)`, not `a.sort()`. "
+                    "Or work on `a.copy()`, which torch calls `a.clone()`."
                 )
         return result
 

@@ -177,6 +177,9 @@ snr = Check(
         "the signal is the objects' map, not the whole image's.": (
             lambda X, Z, H: np.linalg.norm(_correlate(X, H)) / np.linalg.norm(_correlate(X - Z, H))
         ),
+        "take the norm of the difference, not the difference of the norms.": lambda X, Z, H: (
+            1 / (np.linalg.norm(_correlate(X, H)) / np.linalg.norm(_correlate(Z, H)) - 1)
+        ),
         "on a matrix, ord=2 is the spectral norm. Leave ord out, for Frobenius'.": (
             partial(_snr, norm=partial(np.linalg.norm, ord=2))
         ),

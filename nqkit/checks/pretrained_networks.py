@@ -106,6 +106,9 @@ group_loss = Check(
         "the softmax must run over all classes, before you pick the group's.": (
             lambda z, c: -z[:, c].log_softmax(1).logsumexp(1)
         ),
+        "logits are not yet log-probabilities. Use log_chances.": lambda z, c: (
+            -z[:, c].logsumexp(1)
+        ),
         "the minus sign is missing.": lambda z, c: _log_chances(z, c).logsumexp(1),
     },
 )

@@ -11,6 +11,8 @@ _HINTS = {
         "you call a module. In this notebook F is torch.nn.functional, and a CDF is cdf(q)."
     ),
     "unexpected keyword argument 'axis'": "a NumPy function got a tensor. Use torch throughout.",
+    "replace is False": "independent draws can repeat, so leave out replace=False.",
+    "Fewer non-zero entries in p": "independent draws can repeat, so leave out replace=False.",
     "Boolean value of Tensor": (
         "Python's max, min and if take one number. For tensors use torch.maximum or torch.where."
     ),

@@ -28,6 +28,8 @@ def difference(got: Any, expected: Any) -> str | None:
     """What is wrong with a result, if anything."""
     if got is None:
         return "your function returned None. Is a `return` missing?"
+    if type(got).__module__ == "torch.return_types":
+        return f"`.{type(got).__name__}(dim)` gives values and indices. Take its `.values`."
     if torch.is_tensor(expected) and not torch.is_tensor(got):
         return f"the result must be a torch tensor, not {type(got).__name__}, or no gradient flows."
     try:
@@ -55,8 +57,15 @@ def show(value: Any) -> str:
         return repr(value)[:80]
     if value is None or numbers.ndim == 0:
         return "None" if value is None else f"{float(numbers):.6g}"
+    # Masks and indices must not turn into floats: students copy these inputs.
+    given = np.asarray(value.detach().cpu() if torch.is_tensor(value) else value)
     text = np.array2string(
-        numbers, precision=4, threshold=24, edgeitems=2, suppress_small=True, separator=", "
+        given if given.dtype.kind in "biu" else numbers,
+        precision=4,
+        threshold=24,
+        edgeitems=2,
+        suppress_small=True,
+        separator=", ",
     )
     return " ".join(text.split()) + f"  (shape {numbers.shape})"
 

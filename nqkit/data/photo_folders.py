@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from nqkit.data.imagenet import classes_of
 from nqkit.data.pictures import PathLike, UnusablePhoto, read_mask, read_photo, upright_shape
 from nqkit.errors import UserError
+from nqkit.files import printable
 
 # HEIC and AVIF cannot be read. They are listed so that a study names them as skipped.
 ENDINGS = {
@@ -91,12 +92,14 @@ def load_photos(folder: PathLike) -> list[Photo]:
     mask_root = next((p for p in root.iterdir() if p.name.lower() == "masks"), root / "masks")
     start = root / "val" if (root / "train").is_dir() and (root / "val").is_dir() else root
     paths = [path for path in _pictures(start) if mask_root not in path.parents]
+    if stray := next((p for p in paths if "masks" in p.relative_to(root).parts[:-1]), None):
+        raise UserError(f"{stray} would be taken for a photo. Keep all masks in {mask_root}.")
     if not paths:
         raise UserError(f"{folder} holds no photos: no file ends in .jpg, .png or the like.")
     masks = _match_masks(root, paths, mask_root)
     return [
         Photo(
-            _printable(path.relative_to(root)), path, masks.get(path), classes_of(path.parent.name)
+            printable(path.relative_to(root)), path, masks.get(path), classes_of(path.parent.name)
         )
         for path in paths
     ]
@@ -141,10 +144,6 @@ def _match_masks(root: Path, photos: list[Path], mask_root: Path) -> dict[Path, 
             f"{photos[0].relative_to(root)} would be {mask_root / photos[0].stem}.png."
         )
     return matched
-
-
-def _printable(path: Path) -> str:
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
 
 
 def sample_photo(name: str) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nqkit.experiments.own_table import fit_and_predict
     from nqkit.experiments.runner import run
     from nqkit.experiments.scale import scale_and_device
     from nqkit.experiments.slopes import fitted_slopes
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "describe_stored",
+    "fit_and_predict",
     "fitted_slopes",
     "published",
     "run",
@@ -22,7 +24,12 @@ __all__ = [
     "summarise",
 ]
 
-_HOMES = {"fitted_slopes": "slopes", "run": "runner", "scale_and_device": "scale"}
+_HOMES = {
+    "fitted_slopes": "slopes",
+    "run": "runner",
+    "scale_and_device": "scale",
+    "fit_and_predict": "own_table",
+}
 
 
 def __getattr__(name: str) -> Any:

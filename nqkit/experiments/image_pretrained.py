@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from torch import Tensor
 
 from nqkit import images
@@ -23,6 +24,7 @@ from nqkit.experiments.experiment import Cell, Experiment
 from nqkit.experiments.own_code import method_name
 from nqkit.experiments.photo_summary import summarise_photos
 from nqkit.experiments.settings import OwnMethodSettings
+from nqkit.files import replacing
 from nqkit.images.pretrained import CLASSIFIERS
 from nqkit.images.segmentation import bounding_box, overlap
 from nqkit.images.study import Probe
@@ -65,7 +67,8 @@ class PhotoSettings(OwnMethodSettings):
 def _photos(settings: PhotoSettings, dataset: str) -> list[Photo]:
     if dataset not in PETS and not Path(dataset).expanduser().is_dir():
         raise UserError(
-            f"Unknown dataset {dataset!r}. Choose from: {', '.join(PETS)}, a folder of photos."
+            f"Unknown dataset {dataset!r}: there is no folder {Path(dataset).absolute()}. Name a "
+            f"folder of photos, or one of {', '.join(PETS)}."
         )
     listed = load_pets(PETS[dataset]) if dataset in PETS else load_photos(dataset)
     order = np.random.default_rng(settings.seed).permutation(len(listed))
@@ -108,6 +111,9 @@ def prepare(settings: PhotoSettings) -> None:
     if unmasked:
         what = f"Making masks for the {len(unmasked)} photo(s) without one, such as {unmasked[0]},"
         import_extra("transformers", "vision", what)
+        print(f"SAM2 masks {len(unmasked)} photo(s). See checkpoints/masks in the run's folder.")
+    if unknown := sorted({photo.path.parent.name for photo in photos if not photo.classes}):
+        print(f"No accuracy or loss for folders that name no ImageNet class: {unknown[:10]}.")
     for name in needed + ["sam2"] * bool(unmasked or "sam2" in settings.views):
         if name != "resnet18":
             import_extra("transformers", "vision", name)
@@ -124,8 +130,8 @@ def _readable(photo: Photo) -> bool:
 class _Study:
     """The networks of one cell. It holds one photo at a time."""
 
-    def __init__(self, settings: PhotoSettings, device: str) -> None:
-        self.settings, self.device = settings, device
+    def __init__(self, settings: PhotoSettings, device: str, masks: Path | None) -> None:
+        self.settings, self.device, self._masks = settings, device, masks
         self.probes = {method_name(m): Probe(self._classifier(m)) for m in settings.methods}
 
     def _classifier(self, method: Any) -> images.Classifier:
@@ -141,6 +147,15 @@ class _Study:
     def segment(self) -> images.Segmenter:
         return images.Segmenter(device=self.device)
 
+    def _made_mask(self, photo: Photo, pixels: Any) -> Any:
+        """SAM2 can pick the wrong thing, so its cut-out is saved to be looked at."""
+        mask = self.segment(pixels)
+        if self._masks:
+            with replacing(self._masks / f"{photo.name}.png") as file:
+                cut_out = np.dstack([pixels * mask[..., None], mask * np.uint8(255)])
+                Image.fromarray(cut_out).save(file, "png")
+        return mask
+
     def rows(self, photo: Photo, seed: int) -> list[dict[str, Any]]:
         rows = []
         for columns, extra, pixels, mask in self._views(photo, seed):
@@ -151,7 +166,7 @@ class _Study:
 
     def _views(self, photo: Photo, seed: int) -> Iterator[tuple[dict, list, Tensor, Tensor]]:
         whole, given = photo.read()
-        pixels, mask = images.crop(whole, self.segment(whole) if given is None else given)
+        pixels, mask = images.crop(whole, self._made_mask(photo, whole) if given is None else given)
         if not mask.any():
             raise UnusablePhoto(photo.path, "no object lies in the central square")
         if "photographed" in self.settings.views:
@@ -172,7 +187,9 @@ def run_cell(settings: PhotoSettings, cell: Cell, device: str) -> pd.DataFrame:
     """Measure a batch of photos. One that cannot be used gets a row with its name and why."""
     start, stop = cell["replications"]
     photos, rows = _photos(settings, cell["dataset"])[start:stop], []
-    study = _Study(settings, device) if photos else None
+    folder = Path(cell["dataset"]).resolve().name
+    masks = Path(cell["checkpoints"], "masks", folder) if "checkpoints" in cell else None
+    study = _Study(settings, device, masks) if photos else None
     for r, photo in enumerate(photos, start):
         try:
             found = study.rows(photo, settings.seed_of(r)) if study else []
@@ -193,6 +210,7 @@ EXPERIMENT = Experiment(
     cells=cells,
     run_cell=run_cell,
     prepare=prepare,
+    checkpoints=True,
     packages=("pillow",),
     summarise=summarise_photos,
 )

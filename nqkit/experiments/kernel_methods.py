@@ -9,6 +9,7 @@ import numpy as np
 
 from nqkit import kernels
 from nqkit.core.device import seeded
+from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_choice
 from nqkit.errors import UserError
 from nqkit.experiments.own_code import find_method
@@ -17,7 +18,7 @@ from nqkit.kernels.protocols import PROTOCOLS
 from nqkit.kernels.study import METHODS, SAMPLES, Fitted, fit_method
 from nqkit.quantiles import NQRegressor
 
-NQ_LEVELS = (np.arange(50) + 0.5) / 50
+NQ_LEVELS = midpoints(50)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +70,7 @@ def fit(
 
 
 def _fill_in(quantiles: Array) -> Array:
-    levels = (np.arange(SAMPLES) + 0.5) / SAMPLES
+    levels = midpoints(SAMPLES)
     return np.array([np.interp(levels, NQ_LEVELS, row) for row in quantiles])
 
 

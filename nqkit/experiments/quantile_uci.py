@@ -4,16 +4,15 @@ import time
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import HistGradientBoostingRegressor
 
 from nqkit.core.validation import Array
 from nqkit.data.uci import UCI_TABLES, load_uci
 from nqkit.experiments.experiment import Cell, Experiment
+from nqkit.experiments.own_table import fit_and_predict
 from nqkit.experiments.settings import Settings
 from nqkit.experiments.uci_cells import fetch_tables, split_cells
 from nqkit.quantiles import DEFAULT_LEVELS, NQRegressor, coverage, crossing_rate, pinball_loss
 from nqkit.quantiles.intervals import central_interval
-from nqkit.quantiles.linear import fit_linear_quantiles
 
 METHODS = ("nq", "nq-conformal", "linear", "boosting")
 LEVELS = np.array(DEFAULT_LEVELS)
@@ -42,14 +41,7 @@ def _predict(
             held = round(CALIBRATION_SHARE * len(y))
             model.fit(X[held:], y[held:]).calibrate(X[:held], y[:held])
         return model.predict_quantiles(X_test), model.predict_interval(X_test, COVERAGE)
-    if method == "linear":
-        quantiles = fit_linear_quantiles(X, y, LEVELS)(X_test)
-    else:
-        models = [
-            HistGradientBoostingRegressor(loss="quantile", quantile=tau, random_state=seed)
-            for tau in LEVELS
-        ]
-        quantiles = np.column_stack([model.fit(X, y).predict(X_test) for model in models])
+    quantiles = fit_and_predict(method, X, y, X_test, LEVELS, seed=seed)
     return quantiles, central_interval(quantiles, LEVELS, COVERAGE)
 
 

@@ -52,16 +52,22 @@ def crop(photo: Any, mask: Any) -> tuple[Tensor, Tensor]:
     return to_tensor(square), torch.from_numpy(np.array(square_mask))
 
 
+def _require_cropped(photo: Any, mask: Any) -> None:
+    shape, mask_shape = tuple(np.shape(photo)), tuple(np.shape(mask))
+    tensors = torch.is_tensor(photo) and torch.is_tensor(mask)
+    if not tensors or shape[-3:-2] != (3,) or shape[-2:] != mask_shape[-2:]:
+        raise UserError(
+            "This needs tensors, a photo (..., 3, n, m) and a mask (..., n, m), as images.crop "
+            f"returns; got shapes {shape} and {mask_shape}."
+        )
+
+
 def object_only(photo: Tensor, mask: Tensor) -> Tensor:
     """X_obj: the photo (..., 3, n, m) with ImageNet's mean colour outside the mask (..., n, m).
 
     That colour is what a ResNet sees as 0.
     """
-    if photo.shape[-3:-2] != (3,) or photo.shape[-2:] != mask.shape[-2:]:
-        raise UserError(
-            "This needs a photo (..., 3, n, m) and a mask (..., n, m), as images.crop returns; "
-            f"got shapes {tuple(photo.shape)} and {tuple(mask.shape)}."
-        )
+    _require_cropped(photo, mask)
     blank = photo.new_tensor(MEAN_COLOUR).view(3, 1, 1)
     return torch.where(as_mask("mask", mask).unsqueeze(-3), photo, blank)
 
@@ -77,6 +83,7 @@ def shrink(
     check_positive("scale", scale)
     check_share("scale", scale)
     check_positive("noise", noise, or_zero=True)
+    _require_cropped(photo, mask)
     blank = object_only(photo, torch.zeros_like(mask))
     h, w = (max(1, round(scale * side)) for side in mask.shape)
     top, left = (mask.shape[0] - h) // 2, (mask.shape[1] - w) // 2

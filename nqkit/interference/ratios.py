@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist, pdist
+from scipy.spatial.distance import cdist
 
 from nqkit.core.scaling import Scaling
+from nqkit.core.statistics import median_distance
 from nqkit.core.validation import Array
 
 FEATURES = 200
@@ -63,8 +64,9 @@ class RandomFeatures:
         """For situations (..., d)."""
         rows = Z.reshape(-1, Z.shape[-1])
         scaling = Scaling.standard(rows)
-        distances = pdist(scaling.apply(rows[rng.integers(len(rows), size=BANDWIDTH_SAMPLE)]))
-        bandwidth = np.median(distances[distances > 0]) if distances.any() else 1
+        bandwidth = median_distance(
+            scaling.apply(rows[rng.integers(len(rows), size=BANDWIDTH_SAMPLE)])
+        )
         frequencies = rng.normal(size=(rows.shape[1], FEATURES)) / bandwidth
         return cls(scaling, frequencies, rng.uniform(0, 2 * np.pi, FEATURES))
 

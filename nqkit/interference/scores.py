@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from nqkit.core.statistics import kish_size
 from nqkit.core.validation import Array, check_count
 from nqkit.errors import UserError
 
@@ -122,7 +123,7 @@ def combine(
         "rows": w.size,
         "matches": int(np.count_nonzero(w)),
         "mean_weight": float(w.mean()),
-        "effective_size": float(w.sum() ** 2 / (np.square(w).sum() or 1)),
+        "effective_size": kish_size(w),
     }
     value, low, high = estimates.loc[estimator].tolist()
     return PolicyValue(value, (low, high), estimates, daily, w, overlap)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import pdist
 from torch import Tensor
 
+from nqkit.core.statistics import median_distance
 from nqkit.core.validation import check_positive
 from nqkit.errors import UserError
 
@@ -51,5 +51,4 @@ def median_heuristic(values: ArrayLike) -> float:
     rows = np.asarray(values, dtype=np.float64)
     if rows.ndim not in (1, 2) or not rows.size or not np.isfinite(rows).all():
         raise UserError("The median heuristic needs finite numbers, of shape (n,) or (n, d).")
-    distances = pdist(rows.reshape(len(rows), -1)[:: math.ceil(len(rows) / MEDIAN_ROWS)])
-    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+    return median_distance(rows.reshape(len(rows), -1)[:: math.ceil(len(rows) / MEDIAN_ROWS)])

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_choice, check_count, check_outcomes, check_table
 from nqkit.errors import UserError
 
@@ -79,7 +80,7 @@ def crps(y: ArrayLike, samples: ArrayLike) -> float:
     """
     outcomes, table = _checked(y, samples)
     u, S = outcomes[:, None] - np.sort(table, axis=1), table.shape[1]
-    return float(2 * np.mean(u * ((np.arange(S) + 0.5) / S - (u < 0))))
+    return float(2 * np.mean(u * (midpoints(S) - (u < 0))))
 
 
 def wasserstein(samples: ArrayLike, others: ArrayLike) -> float:
@@ -95,4 +96,4 @@ def midpoint_quantiles(samples: Array, count: int) -> Array:
 
     The k-th smallest of S random draws has the mean level k / (S + 1), which is the rule used.
     """
-    return np.quantile(samples, (np.arange(count) + 0.5) / count, axis=1, method="weibull").T
+    return np.quantile(samples, midpoints(count), axis=1, method="weibull").T

@@ -12,6 +12,7 @@ from nqkit.core import Fit, Replication, Training, choose_device, mlp, train
 from nqkit.core.device import seeded
 from nqkit.core.estimators import hold_out
 from nqkit.core.scaling import Scaling
+from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_choice
 from nqkit.kernels.baselines import deep_features, mixture
 from nqkit.kernels.baselines.diffusion import Diffusion
@@ -61,7 +62,7 @@ def fit_method(
     check_choice("method", method, METHODS)
     check_choice("protocol", protocol, PROTOCOLS)
     if method == "marginal":
-        spread = np.quantile(y, (np.arange(SAMPLES) + 0.5) / SAMPLES, method="inverted_cdf")
+        spread = np.quantile(y, midpoints(SAMPLES), method="inverted_cdf")
         return Fitted(lambda X: np.tile(spread, (len(X), 1)), {})
     if method == "classical":
         classical = ClassicalCME().fit(X, y)

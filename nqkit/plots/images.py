@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from nqkit.plots.comparisons import mean_lines
 from nqkit.plots.style import TRUTH, WIDTH, level_colours, look
@@ -138,6 +138,7 @@ def photo_overview(summary: pd.DataFrame) -> Figure:
             )
         ax.set_xticks(range(len(methods)), [look(method).label for method in methods], size="small")
         ax.set(ylabel=metric.replace("_", "-"), xlim=(-0.5, len(methods) - 0.5))
+        ax.set_ylim(np.clip(ax.get_ylim(), 0, 1.02 if metric == "accuracy" else None))
     return figure
 
 
@@ -161,6 +162,7 @@ def photo_curves(summary: pd.DataFrame) -> Figure:
         else:
             ax.set_yscale("log")
             _plain_log_ticks(ax.yaxis)
+        ax.locator_params(axis="x", nbins=4)
         if name == "loss_by_snr" or ax.dataLim.x1 > 10 * ax.dataLim.x0:
             ax.set_xscale("log")
             _plain_log_ticks(ax.xaxis)
@@ -170,6 +172,7 @@ def photo_curves(summary: pd.DataFrame) -> Figure:
 
 def _plain_log_ticks(axis: Any) -> None:
     low, high = axis.get_data_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 3) if high > 40 * low else (1, 2, 5)))
+    wide = LogLocator(subs=(1, 3) if high > 40 * low else (1, 2, 5))
+    axis.set_major_locator(wide if high > 5 * low else MaxNLocator(4))
     axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axis.set_minor_formatter(NullFormatter())

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from nqkit.core.statistics import kish_size
 from nqkit.core.validation import Array, check_levels, check_positive
 from nqkit.errors import UserError
 from nqkit.survival.outcomes import Events, check_times
@@ -174,8 +175,7 @@ def weighted_quantiles(time: ArrayLike, weights: ArrayLike, levels: ArrayLike) -
 
 def effective_size(weights: ArrayLike) -> float:
     r"""How many equal weights would give a mean as precise: :math:`(\sum w)^2 / \sum w^2`."""
-    w = _check_weights(weights)
-    return float(w.sum() ** 2 / np.square(w).sum())
+    return kish_size(_check_weights(weights))
 
 
 def _check_weights(weights: ArrayLike) -> Array:

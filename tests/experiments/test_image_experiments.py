@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from nqkit import data, experiments
+from nqkit import data, experiments, images
 
 TINY_DIGITS = {"datasets": "count", "sizes": 128, "test_size": 100, "epochs": (1, 2)}
 
@@ -71,6 +71,23 @@ def test_a_name_cannot_become_a_formula(album, tmp_path):
     (album / "=1+1.jpg").touch()
     experiments.run("image-pretrained", out=tmp_path / "run", datasets=[album])
     assert pd.read_csv(tmp_path / "run/results.csv").photo.tolist() == ["'=1+1.jpg"]
+
+
+@pytest.mark.needs("resnet18")
+def test_a_mask_that_was_made_is_saved_and_an_unknown_label_named(
+    album, tmp_path, monkeypatch, capsys, transformers
+):
+    mask = data.sample_photo("china")[1]
+    monkeypatch.setattr(images, "Segmenter", lambda device: lambda photo: mask)
+    monkeypatch.setattr("nqkit.experiments.image_pretrained.fetch_weights", lambda name: None)
+    (album / "masks/good.png").unlink()
+    (album / "bell cote").rename(album / "pagoda")
+    experiments.run(
+        "image-pretrained", out=tmp_path / "run", datasets=[album], views="photographed"
+    )
+    saved = tmp_path / "run/checkpoints/masks" / album.name / "pagoda/good.jpg.png"
+    assert np.array_equal(data.read_mask(saved), mask)
+    assert "['pagoda']" in capsys.readouterr().out
 
 
 def test_a_mask_of_the_wrong_size_stops_the_run_before_it_starts(album, tmp_path, refusal):

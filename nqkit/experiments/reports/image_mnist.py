@@ -13,7 +13,7 @@ def sections(summary: pd.DataFrame) -> list[Section]:
     text = (
         f"Accuracy after {scores['epoch'].max():.0f} epochs on {scores['n'].max():,} images, with "
         "bands of two standard errors. The grey line is guessing. The talk shows these effects "
-        "in its Figs. 3 to 5, but gives no values to compare with."
+        "in its Figs. 3 to 5, but its text has no values to compare with."
     )
     parts = [Section("Size, count and spread", text, figure=digit_effects(summary))]
     for method in scores["method"].unique():

@@ -33,17 +33,17 @@ def _view_sections(title: str, rows: pd.DataFrame, shrunk: bool) -> list[Section
 
     photos, labelled = (of(name)["replications"].max() for name in ("beta", "accuracy"))
     text = (
-        f"{photos:.0f} photos, {0 if pd.isna(labelled) else labelled:.0f} of them with a label "
+        f"{photos:.0f} photo(s), {0 if pd.isna(labelled) else labelled:.0f} of them with a label "
         "that ImageNet knows. Brackets hold standard errors, and bars span 95%. The talk used "
-        "17,489 ImageNet photos, and gives no values to compare with."
+        "17,489 ImageNet photos, and its text has no values to compare with."
     )
     table = spread(of(*_TABLED), ["method", "metric"], ["scale"])
     parts = [Section(title, text, table, None if shrunk else photo_overview(rows))]
     if len(correlations := rows[rows["metric"].str.startswith("spearman")]):
         text = (
             "Regression curves with 95% bands from resampling whole photos. Markers are means of "
-            f"groups of photos. Up to {of('infinite_snr')['mean'].max():.0f} image(s) per network "
-            "have no finite SNR, and are left out of the curves with SNR. The table has "
+            f"groups of photos. Images with no finite SNR are left out of the curves with SNR: "
+            f"{of('infinite_snr')['mean'].max():.0f} per network. The table has "
             "Spearman's correlations."
         )
         figure = photo_curves(rows) if len(of("snr_by_size", "accuracy_by_size")) else None

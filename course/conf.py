@@ -1,0 +1,22 @@
+"""Sphinx's settings for `nqkit site`."""
+
+project = html_title = "nqkit"
+author = "The nqkit authors"
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+html_theme = "sphinx_book_theme"
+html_show_copyright = False
+
+nb_execution_mode = "off"
+myst_enable_extensions = ["dollarmath"]
+myst_dmath_double_inline = True
+myst_heading_anchors = 3
+
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "Module,BaseEstimator,RegressorMixin,Env,tuple",
+    "exclude-members": "forward,set_score_request",
+}
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+autodoc_inherit_docstrings = False
+napoleon_use_ivar = True

@@ -1,0 +1,1 @@
+"""``nqkit grade``: from a folder of notebooks to points and feedback."""

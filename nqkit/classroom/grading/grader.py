@@ -1,0 +1,102 @@
+"""Grading a folder of submissions."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from nqkit.classroom.grading.attempt import Verdict
+from nqkit.classroom.grading.limits import Limits, try_within
+from nqkit.classroom.grading.marks import Marks, save
+from nqkit.classroom.grading.notebooks import (
+    Cell,
+    Exercise,
+    ExerciseSet,
+    exercise_sets,
+    read_cells,
+    recognise,
+    set_named,
+)
+from nqkit.classroom.grading.private import private_exercises
+from nqkit.classroom.grading.program import as_steps, steps_for
+from nqkit.errors import UserError
+from nqkit.files import printable
+
+
+def find_submissions(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The notebooks in a folder and its subfolders, and the other files. Hidden ones are left."""
+    if not folder.is_dir():
+        raise UserError(f"There is no folder {folder}.")
+    files = sorted(
+        path
+        for path in folder.rglob("*")
+        if not path.is_dir()
+        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+    )
+    notebooks = [path for path in files if path.suffix.lower() == ".ipynb"]
+    if not notebooks:
+        raise UserError(f"{folder} holds no .ipynb file. Unpack the submissions into it.")
+    return notebooks, [path for path in files if path.suffix.lower() != ".ipynb"]
+
+
+class Grader:
+    """Grades against the installed course, and against the tests in ``checks``.
+
+    Without ``set_name``, each notebook's set is told from its cells.
+    """
+
+    def __init__(self, limits: Limits, set_name: str | None, checks: Path | None) -> None:
+        self._limits, self._set = limits, set_named(set_name) if set_name else None
+        self._private = private_exercises(checks) if checks else {}
+        for name, exercises in self._private.items():
+            each = exercise_sets()[name]
+            for exercise, verdict in self._verdicts(each, exercises, each.solution()).items():
+                if not verdict.passed:
+                    raise UserError(
+                        f"The worked solution of {name} fails {exercise.name} in {checks}, so mend "
+                        f"that check: {' '.join(verdict.message.split())}"
+                    )
+
+    def grade_all(self, folder: Path, notebooks: list[Path], out: Path) -> Iterator[Marks]:
+        """Grade one by one. What is finished is in ``out`` at once."""
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise UserError(f"{out} is not empty, and may hold your own marks. Name another --out.")
+        finished = []
+        for path in notebooks:
+            finished.append(self._grade(path, printable(path.relative_to(folder))))
+            try:
+                save(out, finished)
+            except OSError as error:
+                raise UserError(f"Cannot write to {out}: {error.strerror}.") from error
+            yield finished[-1]
+
+    def _grade(self, path: Path, name: str) -> Marks:
+        try:
+            cells = read_cells(path)
+            each = self._set or recognise(cells)
+        except UserError as error:
+            if self._set is None:
+                return Marks(name, problem=str(error))
+            nothing = dict.fromkeys(self._exercises(self._set), Verdict(False, ""))
+            return Marks(name, self._set.name, nothing, problem=str(error))
+        written = {question: _written_answer(question, cells) for question in each.written}
+        return Marks(name, each.name, self._verdicts(each, self._exercises(each), cells), written)
+
+    def _exercises(self, each: ExerciseSet) -> list[Exercise]:
+        return [*each.exercises, *self._private.get(each.name, [])]
+
+    def _verdicts(
+        self, each: ExerciseSet, exercises: list[Exercise], cells: list[Cell]
+    ) -> dict[Exercise, Verdict]:
+        own, given = as_steps(cells, "your"), as_steps(each.cells, "the course's")
+        return {
+            exercise: try_within(
+                self._limits, exercise, each.checks_module, steps_for(exercise.answers, own, given)
+            )
+            for exercise in exercises
+        }
+
+
+def _written_answer(question: Cell, cells: list[Cell]) -> str:
+    texts = [cell.source for cell in cells if cell.name == question.name]
+    if not texts:
+        return "(The cell is gone. Look for the answer in the notebook.)"
+    return "\n\n".join(texts).replace(question.source, "").strip()

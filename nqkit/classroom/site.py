@@ -1,0 +1,79 @@
+"""Building the site and slides from the manual and the stored notebooks. Nothing is run."""
+
+import shutil
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import nqkit
+from nqkit.classroom.locate import EXERCISES, LECTURES, SOLUTIONS
+from nqkit.classroom.slides import as_slides
+from nqkit.errors import UserError, import_extra
+from nqkit.files import write_atomically
+
+MANUAL = "course"
+_PACKAGES = (
+    *("quantiles", "survival", "rl", "interference", "images", "kernels"),
+    *("core", "data", "experiments", "widgets", "plots"),
+)
+
+
+def build_site(root: Path, out: Path) -> None:
+    """Write the site to ``out``. Any warning, such as a dead link, is an error."""
+    for module in ("sphinx", "myst_nb", "sphinx_book_theme"):
+        import_extra(module, "site", "Building the site")
+    if out.exists() and not (out / ".buildinfo").exists() and (out.is_file() or any(out.iterdir())):
+        raise UserError(f"{out} holds something else than a site. Name another --out.")
+    with TemporaryDirectory() as scratch:
+        source, built = Path(scratch, "source"), Path(scratch, "built")
+        _stage(root, source)
+        options = ["-W", "-q", "--no-color", "-c", root / MANUAL, "-d", Path(scratch, "cache")]
+        command = [sys.executable, "-m", "sphinx", *options, source, built]
+        result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+        if result.returncode:
+            faults = result.stderr.replace(f"{source.resolve()}", ".").strip()
+            raise UserError(f"The site has faults, and was not written:\n{faults}")
+        for lecture in sorted((root / LECTURES).glob("*.ipynb")):
+            write_atomically(built / "slides" / f"{lecture.stem}.html", as_slides(lecture))
+        try:
+            shutil.copytree(built, out, dirs_exist_ok=True)
+        except OSError as error:
+            raise UserError(f"Cannot write the site to {out}. Name another --out.") from error
+
+
+def _stage(root: Path, source: Path) -> None:
+    """Lay the pages out as in the checkout, so that the same links work here and there."""
+    shutil.copytree(root / MANUAL, source / MANUAL, ignore=shutil.ignore_patterns(".*", "_*"))
+    shutil.copy(root / "LICENSE", source)
+    for folder in (LECTURES, EXERCISES, SOLUTIONS):
+        (source / folder).mkdir()
+        for notebook in (root / folder).glob("*.ipynb"):
+            shutil.copy(notebook, source / folder)
+    front = [
+        (root / name).read_text(encoding="utf-8") for name in ("README.md", f"{MANUAL}/_toc.txt")
+    ]
+    write_atomically(source / "index.md", "\n".join(front))
+    links = [
+        f'<li><a href="slides/{lecture.stem}.html">{lecture.stem.replace("_", " ")}</a></li>'
+        for lecture in sorted((root / LECTURES).glob("*.ipynb"))
+    ]
+    write_atomically(source / "slides.md", f"# Slides\n\n<ul>{''.join(links)}</ul>\n")
+    for name in ("nqkit", *(f"nqkit.{package}" for package in _PACKAGES)):
+        write_atomically(source / "reference" / f"{name}.rst", _reference(name))
+
+
+def _reference(package: str) -> str:
+    module, lines = import_module(package), [package, "=" * len(package), ""]
+    for name in module.__all__:
+        member = getattr(module, name)
+        if package != "nqkit" and name in nqkit.__all__:
+            lines += [f"``{name}`` is described under :doc:`nqkit`.", ""]
+        elif isinstance(member, type):
+            lines += [f".. autoclass:: {package}.{name}", ""]
+        elif callable(member):
+            lines += [f".. autofunction:: {package}.{name}", ""]
+        else:
+            lines += [f".. py:data:: {package}.{name}", ""]
+    return "\n".join(lines)

@@ -1,0 +1,186 @@
+import datetime
+import io
+import re
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nqkit import read_table
+from nqkit.errors import UserError
+
+CLEAN = "site,age,cost\nKöln,3,1200.5\nLyon,,-0.25\n,41,7.0\n"
+TABLE = pd.DataFrame(
+    {"site": ["Köln", "Lyon", np.nan], "age": [3, np.nan, 41], "cost": [1200.5, -0.25, 7]}
+)
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, **options):
+        path = tmp_path / "mes données é.csv"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, **options)
+
+    return run
+
+
+SAME = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": GERMAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308"),
+    "Excel's hint": "sep=;\n" + GERMAN,
+    "title": "Repairs\n" + CLEAN,
+    "padded title with a comma": "Repairs, 2024;;\n;;\n" + GERMAN,
+    "metadata": "Repairs\nExported:,today\n\n" + CLEAN,
+    "empty rows": "\n\n" + CLEAN.replace("\n", "\n,,\n\n"),
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " ,\u00a0").replace("\n", "  \n"),
+    "quotes": CLEAN.replace("Lyon,,", '"Lyon", "", ').replace("age", '"age"'),
+    "NA spellings": CLEAN.replace("Lyon,,", "Lyon,-,").replace("\n,", "\nN/A,"),
+    "thousands": CLEAN.replace("1200.5", '"1,200.5"').replace("-", "−"),
+    "German thousands": GERMAN.replace("1200", "1.200"),
+    "French thousands": GERMAN.replace("1200", "1\u202f200"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_files_as_people_save_them(read, name):
+    pd.testing.assert_frame_equal(read(SAME[name]), TABLE)
+
+
+@pytest.mark.parametrize(
+    ("content", "words", "cure", "expected"),
+    [
+        (
+            "a,b\nKöln,1\n".encode("cp1252"),
+            "line 2.*Köln.*cp1252",
+            {"encoding": "cp1252"},
+            ["Köln", 1],
+        ),
+        ("a,b\nжд,1\n".encode("cp1251"), "cp1251", {"encoding": "cp1251"}, ["жд", 1]),
+        ("a;b\nx;1,234\n", "1234 or 1.234.*decimal=", {"decimal": ","}, ["x", 1.234]),
+        ("a;b\nx;1.234\n", "line 2.*decimal=", {"decimal": ","}, ["x", 1234]),
+        ('a,b\nx,"1,234"\n', "decimal=", {"decimal": "."}, ["x", 1234]),
+        ("a;b,c\n1;2,5\n", "sep=", {"sep": ";"}, [1, 2.5]),
+        ("a b\n1  2\n", "sep=' '", {"sep": " "}, [1, 2]),
+        ("a\n1,5\n2,5\n", "sep=';'", {"sep": ";"}, [2.5]),
+        ("x,1\ny,2\n", "header=0", {"header": 0}, ["y", 2]),
+        ("a,2024\nx,1\n", "header=", {"header": 1}, ["x", 1]),
+        ("a,b\nx,1\nTotal,1\n", "line 3.*footer=", {"footer": 1}, ["x", 1]),
+        ("a,b\nx,1\nSource: us,\n", "footer=", {"footer": 1}, ["x", 1]),
+        ("a,b\nx,1\ny,<5\n", "line 3 has '<5'", {"text": ["b"]}, ["y", "<5"]),
+        ("a,b\nx,5%\n", "'5%'", {"text": "b"}, ["x", "5%"]),
+        ("a,b\nx,1\nx,2\ny,lost\n", "missing=", {"missing": ["lost"]}, ["y", np.nan]),
+        ("a,b\nDE,1\nNA,2\n", "a code", {"missing": []}, ["NA", 2]),
+    ],
+)
+def test_an_ambiguity_is_named_and_its_cure_works(read, content, words, cure, expected):
+    with pytest.raises(UserError, match=words):
+        read(content)
+    np.testing.assert_equal(read(content, **cure).iloc[-1].tolist(), expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "no rows"),
+        ("a,b\n", "no rows below"),
+        ("a,a\n1,2\n", "two columns 'a'"),
+        ("a,b,c\n1,2,3\n4,5\n", "line 3 has 2 cell"),
+        ("a,b\nx,1\ny,2,5\nz,3\n", "line 3 has '5' in column 3"),
+        ('a,b\n1,"x\n2,y\n', "line 2 on is not closed"),
+        ("a;b\nx;1.5\ny;2,5\n", "plain number"),
+        ("a,b\nkg,cm\n1,2\n3,4\n", "line 2 has 'kg'"),
+        (b"\x00\x01\x02", "no text"),
+        (b"PK\x03\x04cut", "damaged"),
+        (b"\xd0\xcf\x11\xe0", r"old \.xls"),
+    ],
+)
+def test_a_broken_file_is_refused(read, content, words):
+    with pytest.raises(UserError, match=f"données.*{words}"):
+        read(content)
+
+
+def test_types(read):
+    table = read(
+        ',zip,dose,n,ok,day,note\n1,01234,None,1.234,TRUE,01/02/2024,"a,\nb"\n'
+        "2,99999,High,-999,false,02/02/2024,-\n",
+        missing=[-999],
+    )
+    assert table.iloc[0].tolist() == [1, "01234", "None", 1.234, True, "01/02/2024", "a,\nb"]
+    assert np.isnan(table.n[1]) and table.ok.dtype == bool and table["column 1"].dtype == np.int64
+    assert read("a;b\n0,5;1.234\n").b.item() == 1234
+    assert read("a,b\nNone,1\nHigh,2\n").a.tolist() == ["None", "High"]
+    assert read(SAME["metadata"]).attrs["titles"] == ["Repairs", "Exported: today"]
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(
+    st.lists(st.floats(-1e12, 1e12).map(lambda x: round(x, 3)), min_size=1, max_size=4),
+    st.sampled_from([",.", ";,", ";.", "\t,", "\t."]),
+)
+def test_what_pandas_writes_is_read_back_or_refused(tmp_path_factory, values, marks):
+    path, table = tmp_path_factory.mktemp("t") / "t.csv", pd.DataFrame({"x": "a", "y": values})
+    table.to_csv(path, sep=marks[0], decimal=marks[1], index=False)
+    try:
+        found = read_table(path)
+    except UserError as error:
+        assert "decimal=" in str(error)
+        found = read_table(path, decimal=marks[1])
+    assert found.y.tolist() == values
+
+
+def workbook(change=lambda book: None):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    rows = [
+        ["site ", "age", "cost"],
+        ["Köln", 3, 1200.5],
+        [],
+        ["Lyon", "#N/A", "-0,25"],
+        [None, "41", 7],
+    ]
+    for row in [["Repairs"], [], *rows]:
+        book.active.append([None, *row])
+    book.create_sheet("Empty")
+    change(book)
+    book.save(file)
+    return file.getvalue()
+
+
+def test_a_workbook_under_any_name(read):
+    pd.testing.assert_frame_equal(read(workbook()), TABLE)
+    two = workbook(lambda book: book["Empty"].append(["notes"]))
+    with pytest.raises(UserError, match=re.escape("'Sheet', 'Empty'. Pass one of them as sheet=")):
+        read(two)
+    pd.testing.assert_frame_equal(read(two, sheet="Sheet"), TABLE)
+
+
+def test_merged_cells_dates_and_formulas(read):
+    assert read(workbook(lambda book: book.active.merge_cells("B6:B7"))).site[2] == "Lyon"
+    day = datetime.datetime(2024, 2, 1)
+    assert read(workbook(lambda book: book.active.cell(4, 2, day))).site[0] == "2024-02-01"
+    with pytest.raises(UserError, match="formula in C4 has no stored value"):
+        read(workbook(lambda book: book.active.cell(4, 3, "=1+2")))
+
+
+def test_a_large_file_is_refused_unread(read, tmp_path):
+    with (tmp_path / "big.csv").open("wb") as file:
+        file.truncate(51_000_000)
+    with pytest.raises(UserError, match=r"51\.0 MB, over the limit of 50"):
+        read_table(tmp_path / "big.csv")
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet.xml", bytes(6_000_000))
+    with pytest.raises(UserError, match="unpacks to 6 MB"):
+        read(packed.getvalue(), max_megabytes=1)
+    with pytest.raises(UserError, match="No such file"):
+        read_table(tmp_path / "absent.csv")
