@@ -13,7 +13,7 @@ myst_heading_anchors = 3
 
 autodoc_default_options = {
     "members": True,
-    "inherited-members": "Module,BaseEstimator,RegressorMixin,Env,tuple",
+    "inherited-members": "Module,BaseEstimator,_MetadataRequester,RegressorMixin,Env,tuple",
     "exclude-members": "forward,set_score_request",
 }
 autodoc_typehints = "none"

@@ -134,7 +134,7 @@ assert abs(means[10.0][4] - 41) < 1 and means[0.5][4] < 10 and abs(means[10.0][-
 # </details>
 
 # %% [markdown] answer="out_of_reach" points=2
-# **Answer.** With no atom in reach, the middle term is 0, and the last does not depend on $w$. So we only lower $w^\top K w$, which spreads the probability over all atoms, with mean 0. At $\sigma = 0.5$ this happens even between atoms. A wide kernel still feels the target, and stops at 100.
+# **Answer.** With no atom in reach, the middle term is 0, and the last does not depend on $w$. So we only lower $w^\top K w$, which spreads the probability over all atoms, with mean 0. At $\sigma = 0.5$ this happens even between atoms. A wide kernel feels the target from further away, so it stays at the last atom for longer.
 
 # %% [markdown]
 # ## 4. Write FUSE

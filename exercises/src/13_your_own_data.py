@@ -344,7 +344,7 @@ plots.show(fig, "Predicted intervals of single test rows, with the outcomes that
 #
 # *Comparison.* The three networks have a check loss near 48, and differ by less than a standard error. Boosting is about 3 behind (SE 1), and its quantiles mostly cross. Linear regression has 75, and ignoring the features 98.
 #
-# *Calibration.* Over all rows every method is near the diagonal. The halves expose the one that ignores the features: its budgets are far too large for cheap pumps, and too small for dear ones. The networks stay close in both.
+# *Calibration.* Over all rows every method is near the diagonal. The halves expose the one that ignores the features: its budgets are far too large for cheap pumps, and too small for dear ones. The networks are far closer, though for cheap pumps their middle quantiles are a little too high.
 #
 # *Recommendation.* NQ-Net. It ties for best, and gives the budget's quantile directly.
 #

@@ -170,7 +170,7 @@ plots.show(fig, "Three curves, from jagged at β = 0.5 to smooth at β = 2.5.")
 # \;+\; \underbrace{C_2 (K + 2)^2 \Bigl[\mathcal B^2 (\beta + 1)^4 d^{\,3(\beta + 1)}\,(UM)^{-4\beta/d}
 # + e^{-2\mathcal B}\Bigr]}_{\text{approximation}} .$$
 #
-# Read it in three moves. The first term is *size over sample*. The second is *one over size, to a
+# Read it in three moves. The first term is *size over sample*, with $1/N$ where the usual, cruder bound has $1/\sqrt N$. The second is *one over size, to a
 # power*, and the power grows with smoothness and shrinks with dimension. The $e^{-2\mathcal B}$ is
 # the price of ELU + 1: a bounded raw gap $g$ cannot make a gap smaller than $e^{-\mathcal B}$.
 #
@@ -180,7 +180,7 @@ plots.show(fig, "Three curves, from jagged at β = 0.5 to smooth at β = 2.5.")
 #
 # $$E\,\mathcal R(\hat f_N) \le C K^2 (\log N)^7\, N^{-2\beta/(d + 2\beta)} .$$
 #
-# The logarithms that we ignored come back: three from $\mathcal B^3$, one each from
+# The $K^2$ is the price of estimating $K$ quantiles at once. The logarithms that we ignored come back: three from $\mathcal B^3$, one each from
 # $\log \mathcal S$ and $\log N$, and one each from $\mathcal S$ and $\mathcal D$, which really grow
 # like $M \log M$. Up to these, no method has a better rate over all $\beta$-smooth truths: it is **minimax
 # optimal**. So forbidding crossing costs nothing in rate. If a small excess risk forces the quantiles to be close, which the slides call self-calibration, their squared error has the same rate. On log-log axes a rate is a slope, which

@@ -8,7 +8,7 @@
 # - train an agent on a control task or an Atari game, and report its score fairly.
 #
 # **You need** [lecture 01](01_quantile_crossing.ipynb); sections 4 and 7 borrow from lecture 02, and section 6 draws on
-# [lecture 03](03_error_and_rates.ipynb). You need no reinforcement learning (RL). **Time:** 75 minutes;
+# [lecture 03](03_error_and_rates.ipynb). You need no reinforcement learning (RL); the manual has a one-page primer on it. **Time:** 75 minutes;
 # Run All takes about half a minute. **Covers** the end of part 1 of the talk: Algorithm 1, Theorem 2
 # and Figs. 7 to 9.
 

@@ -7,7 +7,7 @@
 # - find weights for it by balancing, where the direct ones would be astronomically large,
 # - say why even a perfect PIE can be biased over time.
 #
-# **You need** [lecture 07](07_interference.ipynb). [Lecture 04](04_distributional_rl.ipynb) helps, but is not needed. **Time:** 60 minutes; Run All
+# **You need** [lecture 07](07_interference.ipynb). [Lecture 04](04_distributional_rl.ipynb) or the manual's primer on MDPs helps, but is not needed. **Time:** 60 minutes; Run All
 # takes about half a minute. **Covers** part 3 of the talk: ride-sharing, and the estimators over space and time.
 
 # %%

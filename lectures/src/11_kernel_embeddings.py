@@ -7,7 +7,7 @@
 # - say why the bumps' width is hard to tune, and how a network learns it anyway,
 # - draw samples by herding, and read QICE without being fooled by it.
 #
-# **You need** regression with a neural network, and ridge regression. Sections 5 and 6 draw on lecture 01. No knowledge of kernels is assumed. **Time:** 60 minutes; Run All takes about half a minute. **Covers** the poster, up to its table.
+# **You need** regression with a neural network, and ridge regression. Sections 5 and 6 draw on lecture 01. No knowledge of kernels is assumed; the manual has a one-page primer on them. **Time:** 60 minutes; Run All takes about half a minute. **Covers** the poster, up to its table.
 
 # %%
 import timeit
@@ -80,7 +80,7 @@ print("Weights at x = 0.5:", np.linalg.solve(K_X + 0.1 * np.eye(3), k_x).ravel()
 # 1. **Cost.** The solve takes $n^2$ numbers of memory, and about $n^3$ operations.
 # 2. **Fixed features.** $k_X$ is chosen by us, not learned. With many inputs it cannot tell which matter.
 # 3. **The bandwidth.** The regression's error is measured in a norm that itself depends on $\sigma$, so two values of $\sigma$ are scored by different rules. People fall back on the **median heuristic**, the median distance between two
-#    outcomes. In section 1 that was 1, as wide as the gap between the branches.
+#    outcomes. In section 1 that was about 1, as wide as the gap between the branches.
 
 # %%
 sizes, seconds = [750, 1500, 3000], []
@@ -167,7 +167,7 @@ widgets.kernel_bandwidth()
 # %%
 model = NeuralKernelCME(device="cpu", random_state=0).fit(X, y)
 compare(model, "cme-joint", "With a learned bandwidth, both peaks appear, with small ripples.")
-print(f"{(model.weights([[1.0]]) < 0).mean():.0%} of the weights at x = 1 are negative.")
+print(f"The lowest density at x = 1 is {model.density([[1.0]], grid).min():.3f}.")
 assert model.bandwidth_ < 0.1 and model.density([[1.0]], grid).min() < 0
 
 # %% [markdown]
@@ -175,29 +175,32 @@ assert model.bandwidth_ < 0.1 and model.density([[1.0]], grid).min() < 0
 #
 # ## 4. Samples by herding
 #
-# Then how do we get samples or quantiles? Clipping the dips would turn every ripple into probability. **Herding** instead picks real points whose own mean bump comes close to $\hat\mu$. Each new point goes where the earlier ones fall most short:
+# Then how do we get samples or quantiles? We could clip the dips and draw from the rest, but every draw would carry the bumps' blur. **Herding** instead picks real points whose own mean bump comes close to $\hat\mu$. Each new point goes where the earlier ones fall most short:
 #
 # $$y_t = \arg\max_c \Bigl[\hat\mu(c) - \frac1t \sum_{j < t} k_\sigma(c, y_j)\Bigr].$$
+#
+# To make the difference plain, we take an embedding with good weights and bumps that are too wide, $\sigma = 0.3$.
 
 # %%
 xs = np.linspace(-5, 5, 100)[:, None]
-clipped = model.density(xs, grid).clip(min=0).cumsum(axis=1)
+blurred = kernels.ClassicalCME(bandwidth=0.3, x_bandwidth=0.2).fit(X, y)
+clipped = blurred.density(xs, grid).clip(min=0).cumsum(axis=1)
 levels = (np.arange(30) + 0.5) / 30
 samples = {
     "From the clipped density": np.array([np.interp(levels, c / c[-1], grid) for c in clipped]),
-    "Herded": model.sample(xs, 30),
+    "Herded": blurred.sample(xs, 30),
 }
 fig, axes = plt.subplots(1, 2, figsize=(9, 3), sharey=True)
 distances = [kernels.wasserstein(each, law.draws(xs, 2000)) for each in samples.values()]
 for ax, (name, each), distance in zip(axes, samples.items(), distances, strict=True):
-    ax.plot(xs, each, ".", color=plots.look("cme-joint").color, markersize=2)
+    ax.plot(xs, each, ".", color=plots.look("classical").color, markersize=2)
     ax.set(title=f"{name}: W1 = {distance:.3f}", xlabel="x")
 axes[0].set_ylabel("y")
-plots.show(fig, "Clipping scatters samples all over the plane. Herded ones keep to the branches.")
-assert distances[1] < 0.7 * distances[0]
+plots.show(fig, "Clipped samples fill a broad band. Herded ones keep to the two branches.")
+assert distances[1] < 0.5 * distances[0]
 
 # %% [markdown]
-# Herding lets most ripples cancel. **W1**, the Wasserstein distance, is the mean gap between our quantiles and the true ones. Herding is not random, and it undoes the blur: its points follow the weights, not the bumps.
+# **W1**, the Wasserstein distance, is the mean gap between our quantiles and the true ones. Herding is not random, and it undoes the blur: its points get bumps of their own before they are compared with $\hat\mu$. With a learned, narrow $\sigma$ there is little blur to undo, and the two ways about tie.
 #
 # ## 5. How to score without the truth
 #
@@ -246,7 +249,7 @@ table.round(2)
 # | CARD | a diffusion, which removes noise in many small steps |
 # | NQ-Net | quantiles, as in lecture 01 |
 #
-# In these **stored** runs each network trains for a minute or two at most. A label gives its share of the training that its authors used. CARD gets the least, and only 50 of its 1,000 steps, so this is no verdict on it.
+# In these **stored** runs each network trains for a few minutes at most. A label gives its share of the training that its authors used. CARD gets the least, and only 50 of its 1,000 steps, so this is no verdict on it.
 
 # %%
 toys = experiments.stored("kernel-toys").query("dataset == 'bimodal'")

@@ -30,15 +30,15 @@ plots.use_style()
 
 # %%
 eta = torch.linspace(-10, 10, 11)
-v, r, gamma = (-((eta - 2) ** 2) / 18).softmax(dim=0), 0.7, 0.9
+v, r, gamma = (-((eta - 2) ** 2) / 18).softmax(dim=0), 1.0, 0.95
 tau = r + gamma * eta
 fig, ax = plt.subplots(figsize=(7.5, 2.6))
-ax.bar(eta, v, 0.25, label="prediction, on the atoms")
-ax.bar(tau, v, 0.25, fill=False, hatch="////", edgecolor="C1", label="target, on the moved atoms")
+ax.bar(eta, v, 0.3, label="prediction, on the atoms")
+ax.bar(tau, v, 0.3, fill=False, hatch="////", edgecolor="C1", label="target, on the moved atoms")
 ax.set(xlabel="return", ylabel="probability", xticks=eta)
 ax.legend(loc="upper left")
 plots.show(fig, "Two similar rows of bars. No bar of the target stands on one of the prediction.")
-assert (tau[:, None] - eta).abs().min() > 0.05
+assert (tau[:, None] - eta).abs().min() > 0.3
 
 # %% [markdown]
 # The two laws are nearly the same, and have no point in common. The usual loss for a softmax, cross-entropy, asks what probability we gave to the target's values. That is 0, so the loss is infinite, whether we missed by a hair or by a mile.
@@ -98,15 +98,15 @@ widgets.mmd_explorer()
 #
 # It lies between the mean and the maximum, and is 0 only if all are. The authors take ten bandwidths from 2 to 78, the diamonds in the widget, and fuse each transition apart.
 #
-# To see what a loss does, leave the network out. We start with probabilities around −60, and move them toward a sure return of 41 by plain gradient steps.
+# To see what a loss does, leave the network out. We start with probabilities around −60, and move them toward a sure return of 41 by gradient steps with Adam.
 
 # %%
 atoms, ten = torch.linspace(-100, 100, 51), torch.linspace(2, 78, 10)
 fig, ax = plt.subplots(figsize=(7, 3))
-ends = {}
+paths = {}
 for name, sigmas in {"σ = 0.5": [0.5], "σ = 10": [10.0], "σ = 78": [78.0], "FUSE": ten}.items():
     logits = (-((atoms + 60) ** 2) / 2000).requires_grad_()
-    optimiser, gaps = torch.optim.SGD([logits], lr=10), []
+    optimiser, gaps = torch.optim.Adam([logits], lr=0.05), []
     for _ in range(400):
         optimiser.zero_grad()
         kernels.fuse(
@@ -114,17 +114,21 @@ for name, sigmas in {"σ = 0.5": [0.5], "σ = 10": [10.0], "σ = 78": [78.0], "F
         ).backward()
         optimiser.step()
         gaps.append((logits.softmax(0) @ (atoms - 41).abs()).item())
-    ends[name] = gaps[-1]
+    paths[name] = gaps
     ax.semilogy(gaps, {"σ = 0.5": ":", "σ = 10": "--", "σ = 78": "-."}.get(name, "-"), label=name)
 ax.set(xlabel="step", ylabel="mean distance from 41")
 ax.set_yticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
 fig.legend(loc="outside right center")
 plots.show(fig, "The narrow kernel never arrives, the wide one stays blurred, and FUSE gets close.")
-print({name: round(gap, 1) for name, gap in ends.items()})
-assert ends["σ = 0.5"] > 20 and ends["FUSE"] < ends["σ = 10"] < ends["σ = 78"]
+early, end = ({name: round(gaps[t], 1) for name, gaps in paths.items()} for t in (49, -1))
+print(f"After 50 steps:  {early}\nAfter 400 steps: {end}")
+assert end["σ = 0.5"] > 20 and end["σ = 78"] > 2 * max(end["FUSE"], end["σ = 10"])
+assert early["σ = 10"] > 1.1 * max(early["FUSE"], early["σ = 78"])
 
 # %% [markdown]
-# The narrow kernel feels no pull from so far away, and never arrives. The widest arrives, but cannot tell a sharp law from a blurred one. σ = 10, the authors' choice for a single kernel, starts slowly, and FUSE ends closest: its wide kernels find the place, and its narrow ones sharpen the shape.
+# The narrow kernel feels no pull from so far away. It only spreads the probability out, and never arrives. The widest starts fast, but can hardly tell a sharp law from a blurred one. σ = 10, the authors' choice for a single kernel, starts more slowly, overtakes the others and ends sharp.
+#
+# FUSE starts like the wide kernel and ends like σ = 10. So it does not beat a well-chosen bandwidth. It spares you the search for one.
 #
 # ## 4. An agent
 #

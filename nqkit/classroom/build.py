@@ -11,7 +11,7 @@ from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernel
 from nbformat import NotebookNode
 
 from nqkit.classroom.locate import EXERCISES, LECTURES, SOLUTIONS
-from nqkit.classroom.sources import read_source, student_copy, worked_copy
+from nqkit.classroom.sources import read_source, solution_copy, student_copy, worked_copy
 from nqkit.errors import UserError
 from nqkit.files import write_atomically
 
@@ -49,7 +49,7 @@ def targets(root: Path, names: Sequence[str] = ()) -> Iterator[Target]:
         if file.parts[-3] == LECTURES:
             yield Target(f"{LECTURES}/{file.stem}.ipynb", worked_copy(source), executed=True)
         else:
-            yield Target(f"{SOLUTIONS}/{file.stem}.ipynb", worked_copy(source), executed=True)
+            yield Target(f"{SOLUTIONS}/{file.stem}.ipynb", solution_copy(source), executed=True)
             yield Target(f"{EXERCISES}/{file.stem}.ipynb", student_copy(source), executed=False)
 
 

@@ -60,10 +60,19 @@ def read_source(path: Path) -> NotebookNode:
 
 
 def worked_copy(source: NotebookNode) -> NotebookNode:
-    """The lecture, or the solution of an exercise set."""
+    """The source with its answers, and without the lines that are only handed out."""
     notebook = deepcopy(source)
     for cell in notebook.cells:
         cell.source = _HANDED_OUT.sub("", cell.source)
+    return notebook
+
+
+def solution_copy(source: NotebookNode) -> NotebookNode:
+    """The worked exercise set, whose links start one folder deeper than the student's."""
+    notebook = worked_copy(source)
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = cell.source.replace("](../", "](../../")
     return notebook
 
 

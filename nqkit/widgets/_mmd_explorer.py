@@ -7,6 +7,7 @@ from torch import Tensor
 
 from nqkit import kernels
 from nqkit.kernels.discrepancy import fuse_bandwidths
+from nqkit.plots.style import look
 from nqkit.widgets.base import FigureWidget, menu, slider, steps
 
 ATOMS, RETURNS = torch.linspace(-100, 100, 51), torch.linspace(-100, 100, 400)
@@ -72,7 +73,7 @@ class MMDWidget(FigureWidget):
             [
                 *self._curve.plot(BANDWIDTHS, distances(shift, BANDWIDTHS), color="0.3"),
                 *self._curve.plot(
-                    ten, at_ten, "D", color="#6A3D9A", markersize=4, label="FUSE's ten"
+                    ten, at_ten, "D", color=look("cme-fuse").color, markersize=4, label="FUSE's ten"
                 ),
                 *self._curve.plot(sigma, here, "ko", markersize=11, fillstyle="none"),
             ]

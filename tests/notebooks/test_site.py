@@ -1,0 +1,64 @@
+"""The site, built from this checkout, and the code in its primers."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from bs4 import BeautifulSoup
+
+import nqkit
+from nqkit.classroom.site import build_site
+from nqkit.errors import UserError
+
+ROOT = Path(__file__).resolve().parents[2]
+LECTURES = sorted(ROOT.glob("lectures/*.ipynb"))
+
+
+def page(path):
+    return BeautifulSoup(path.read_text(encoding="utf-8"), "html.parser")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    out = tmp_path_factory.mktemp("site") / "mon cours d'été"
+    build_site(ROOT, out)
+    return out
+
+
+@pytest.mark.parametrize("lecture", LECTURES, ids=lambda path: path.stem)
+def test_a_lectures_page_and_slides_show_every_picture_with_its_alt_text(site, lecture):
+    stored = lecture.read_text(encoding="utf-8").count('"alt":')
+    for folder, pictures in [("lectures", ".cell_output img"), ("slides", ".jp-OutputArea img")]:
+        alts = [img["alt"] for img in page(site / folder / f"{lecture.stem}.html").select(pictures)]
+        assert len(alts) == stored
+        assert all(len(alt.split()) > 3 and "No description" not in alt for alt in alts)
+
+
+def test_the_reference_describes_what_the_package_exports(site):
+    reference = page(site / "reference/nqkit.html")
+    assert [name for name in nqkit.__all__ if not reference.find(id=f"nqkit.{name}")] == []
+
+
+def test_a_dead_link_is_an_error_that_leaves_the_earlier_site(tmp_path):
+    (tmp_path / "course").mkdir()
+    (tmp_path / "site").mkdir()
+    shutil.copy(ROOT / "course/conf.py", tmp_path / "course")
+    for name in ("LICENSE", "course/_toc.txt", "site/.buildinfo", "site/index.html"):
+        (tmp_path / name).touch()
+    (tmp_path / "README.md").write_text("# Start\n\n[Gone](course/gone.md)\n")
+    with pytest.raises(UserError, match=r"index.md:3: .*course/gone"):
+        build_site(tmp_path, tmp_path / "site")
+    assert (tmp_path / "site/index.html").read_text() == ""
+
+
+def test_a_folder_with_other_files_is_refused(refusal, tmp_path):
+    (tmp_path / "notes.txt").touch()
+    assert "something else" in refusal("site", "--out", tmp_path)
+
+
+@pytest.mark.parametrize("primer", sorted(ROOT.glob("course/primer-*.md")), ids=lambda p: p.stem)
+def test_a_primers_code_runs(primer):
+    blocks = re.findall(r"```python\n(.*?)```", primer.read_text(encoding="utf-8"), re.DOTALL)
+    assert blocks
+    exec("\n".join(blocks), {})
