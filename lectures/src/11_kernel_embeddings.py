@@ -291,11 +291,12 @@ assert means.qice_pct["marginal"] < 0.55 and means.crps.idxmax() == "marginal"
 crps = tables.query("metric == 'crps'").pivot_table("mean", "method", "dataset", sort=False)
 ratios = crps / crps.min()
 print(experiments.describe_stored("kernel-uci", "tables"))
-assert ratios.yacht["cme-joint"] > 1.5
+assert ratios.loc["cme-joint", ["yacht", "naval"]].min() > 3
+assert not ratios.drop(columns="protein").idxmin().str.startswith("cme").any()
 ratios.rename(index=lambda method: plots.look(method).label).round(2)
 
 # %% [markdown]
-# TABLES
+# With two splits of each table, small gaps mean nothing. But the embedding wins none of the seven, and is far behind on `yacht` and `naval`. There $x$ almost determines $y$, and the best method's CRPS is below the spacing of our locations. So a likely cause is the grid, which the mixture network and NQ-Net do without.
 #
 # ## 7. Limits
 #

@@ -154,7 +154,7 @@ assert (
 # %% [markdown]
 # The agent knows when it is lost. It has also learned to leave the negative half of its atoms empty, which we could have told it.
 #
-# Here is a longer, **stored** run. "NK-CME" has the single bandwidth that its authors chose, a tenth of the last atom. **MMDQN** also uses the MMD, but moves equally weighted points as a quantile agent does.
+# Here are longer, **stored** runs. "NK-CME" has the single bandwidth that its authors chose, a tenth of the last atom. **MMDQN** also uses the MMD, but moves equally weighted points as a quantile agent does.
 
 # %%
 measured = experiments.stored("kernel-rl")
@@ -162,17 +162,20 @@ cartpole = measured.query("dataset == 'CartPole-v1'")
 plots.show(
     plots.learning_curves(cartpole), "All six agents learn CartPole, and all swing on the way."
 )
-print(experiments.describe_stored("kernel-rl"))
+for run in ("cartpole", "control"):
+    print(experiments.describe_stored("kernel-rl", run))
 scores = measured.query("metric == 'score'").pivot_table(
     "mean", "method", "dataset", "median", sort=False
 )
-assert scores["CartPole-v1"]["cme-fuse"] >= 475
+assert scores["CartPole-v1"].min() >= 475 and scores.min().min() > -110
 scores.rename(index=lambda method: plots.look(method).label).map(
     "{:.0f}".format, na_action="ignore"
 ).fillna("")
 
 # %% [markdown]
-# STORED
+# The table has the median score of each run's best checkpoint, on fresh episodes. Acrobot and MountainCar pay −1 for each step until the goal, so closer to 0 is better. Only the three agents on atoms ran on them.
+#
+# Every agent solves its tasks, and these runs cannot rank them. So the MMD can do the projection's job. That FUSE does it *better* is more than we can show.
 #
 # ## 5. Limits
 #
