@@ -346,12 +346,12 @@ discounts_of = check.step_discounts.yours_or_ours(step_discounts)
 [factor] = discounts_of(np.array([False]), np.array([True]), 0.5)
 levels, means = rl.midpoint_levels(16).numpy(), {}
 fig, ax = plt.subplots(figsize=(6.5, 3))
-for name, discount in [("mended", factor), ("with the bug", 0)]:
+for name, discount, line in [("mended", factor, "-"), ("with the bug", 0, ":")]:
     Z = np.zeros(16)
     for _ in range(20):
         Z = np.quantile([0 + discount * Z, 1 + discount * Z], levels)
     means[name] = Z.mean()
-    plots.quantile_steps(ax, Z, label=f"{name}: mean {Z.mean():.2f}")
+    plots.quantile_steps(ax, Z, label=f"{name}: mean {Z.mean():.2f}", linestyle=line)
 ax.plot([0, 1], [0, 2], **plots.TRUTH, label="exact quantiles")
 ax.set(xlabel="level τ", ylabel="return")
 ax.legend()

@@ -94,8 +94,8 @@ while not done:
     observation, rides, done, _, _ = env.step(subsidies[-1])
 fig, ax = plt.subplots(figsize=(7.5, 3))
 for supply, hours in zip(np.transpose(supplies), np.sum(subsidies, axis=0), strict=True):
-    ax.plot(range(8, 20), supply, color="#D55E00" if hours > 6 else "0.7", linewidth=1.2)
-ax.set(xlabel="hour", ylabel="drivers in a region", title="Orange: subsidised for most of the day")
+    ax.plot(range(8, 20), supply, **({"color": "C1"} if hours > 6 else {"color": "0.7", "lw": 0.7}))
+ax.set(xlabel="hour", ylabel="drivers in a region", title="Thick: subsidised for most of the day")
 plots.show(fig, "Five regions start with the most drivers, and gather ever more.")
 assert set(np.sum(supplies, axis=1)) == {1672}
 

@@ -69,7 +69,7 @@ for place, rows in [("inside", inside), ("outside", ~inside)]:
 assert dqr[worst, 0] > dqr[worst, -1] and quantiles.crossing_rate(dqr[~inside]) > 0.5
 
 # %% [markdown]
-# In the middle the fit is good. In the red stretches at least two curves are in the wrong order.
+# In the middle the fit is good. In the shaded stretches at least two curves are in the wrong order.
 # The right panel cuts through the worst spot: the 90% quantile lies *below* the 10% quantile.
 # The "80% interval" between them has negative width. This is not merely a poor forecast: no
 # distribution has such quantiles. To see how it came about, we need to know what the network was
@@ -204,7 +204,7 @@ plots.show(fig, "DQR crosses at both ends; NQ-Net fits as well and crosses nowhe
 assert quantiles.crossing_rate(nq) == 0
 
 # %% [markdown]
-# This is the talk's Fig. 1. The red is gone, and the **L1 error**, the mean distance from the
+# This is the talk's Fig. 1. The shading is gone, and the **L1 error**, the mean distance from the
 # fitted to the true curves, is small for both.
 #
 # The next widget adds two rivals. **Sorted DQR** sorts DQR's outputs after training. **DQR\***

@@ -357,8 +357,9 @@ print(f"After 10,000 steps, 20 fresh episodes score {scores.mean():.0f} on avera
 fig, axes = plt.subplots(1, 2, figsize=(9, 2.7), sharey=True)
 situations = {"Upright and still": [0, 0, 0, 0], "Falling to the right": [0, 0, 0.1, 0.9]}
 for ax, (title, observation) in zip(axes, situations.items(), strict=True):
-    for Z, name in zip(balancer.quantiles(observation), ["push left", "push right"], strict=True):
-        plots.quantile_steps(ax, Z, label=name)
+    left, right = balancer.quantiles(observation)
+    plots.quantile_steps(ax, left, label="push left", linestyle=":")
+    plots.quantile_steps(ax, right, label="push right")
     ax.set(title=title, xlabel="level τ")
 axes[0].set(ylabel="return", ylim=0)
 axes[0].legend(loc="lower right")

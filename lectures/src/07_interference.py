@@ -37,8 +37,8 @@ fig, axes = plt.subplots(1, 2, figsize=(7.5, 3))
 for ax, title, actions in zip(
     axes, ["The log's coins", "The policy"], [log.actions, planned], strict=True
 ):
-    filled = plots.region_map(ax, graph, log.states[1, :, 0], cmap="PuOr", clim=(-2.5, 2.5))
-    ax.scatter(*graph.positions[actions[1] == 1].T, 130, "#F0E442", edgecolors="k", zorder=2)
+    filled = plots.region_map(ax, graph, log.states[1, :, 0], cmap="cividis", clim=(-2.5, 2.5))
+    ax.scatter(*graph.positions[actions[1] == 1].T, 130, "white", edgecolors="k", zorder=2)
     ax.set_title(f"{title} (dots: subsidy)")
 fig.colorbar(filled, ax=axes, label="state U")
 plots.show(fig, "One day's states. The log subsidises at random, and the policy where U is high.")

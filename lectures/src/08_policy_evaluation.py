@@ -64,8 +64,8 @@ ripple = rides[1] - rides[0]
 # %%
 fig, axes = plt.subplots(1, 4, figsize=(9, 2.4))
 for t, ax in enumerate(axes):
-    filled = plots.region_map(ax, city.graph, ripple[t], cmap="PuOr", clim=(-6, 6))
-    ink = "white" if ripple[t, 6] > 4 else "black"
+    filled = plots.region_map(ax, city.graph, ripple[t], cmap="cividis", clim=(-6, 6))
+    ink = "black" if ripple[t, 6] > 1 else "white"
     ax.text(*city.graph.positions[6], f"{ripple[t, 6]:+.0f}", ha="center", va="center", color=ink)
     ax.set_title(f"{8 + t}:00" + (": subsidy" if t == 0 else ""))
 fig.colorbar(filled, ax=axes, label="rides gained", extend="max")

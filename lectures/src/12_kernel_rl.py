@@ -138,7 +138,7 @@ assert early["σ = 10"] > 1.1 * max(early["FUSE"], early["σ = 78"])
 agent = rl.train("CartPole-v1", agent="cme-fuse", steps=15_000, seed=0, device="cpu")
 states = {"upright": [0, 0, 0, 0], "falling": [0, 0, 0.17, 1.5]}
 fig, ax = plt.subplots(figsize=(7, 2.8))
-for (name, state), line in zip(states.items(), ["o-", "s-"], strict=True):
+for (name, state), line in zip(states.items(), ["o-", "s:"], strict=True):
     chances = agent(torch.tensor([state]).float())[0, agent.act(state)].exp().detach()
     ax.plot(agent.atoms, chances, line, markersize=3, label=f"pole {name}")
 ax.set(xlabel="return", ylabel="probability")

@@ -1,6 +1,7 @@
 """Pictures, and the figures of ``image-mnist`` and ``image-pretrained`` from their summaries."""
 
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -150,12 +151,15 @@ def photo_curves(summary: pd.DataFrame) -> Figure:
     names = [name for name in _PHOTO_CURVES if name in set(summary["metric"])]
     figure = Figure(figsize=(min(WIDTH, 3 + 2 * len(names)), 3.1), layout="constrained")
     for ax, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        lines = cycle(["-", "--", ":", "-."])
         for method, rows in summary.groupby("method", sort=False):
             curve, groups = (rows[rows["metric"] == each] for each in (name, f"{name}_groups"))
             label, colour, marker = look(str(method))
-            ax.plot(curve["x"], curve["mean"], color=colour)
+            line = next(lines)
+            ax.plot(curve["x"], curve["mean"], line, color=colour)
             ax.fill_between(curve["x"], curve["low"], curve["high"], color=colour, alpha=0.18, lw=0)
-            ax.plot(groups["x"], groups["mean"], marker, color=colour, markersize=4, label=label)
+            ax.plot(groups["x"], groups["mean"], marker, color=colour, markersize=4)
+            ax.plot([], [], line, marker=marker, color=colour, markersize=4, label=label)
         ax.set(xlabel=_PHOTO_CURVES[name][0], ylabel=_PHOTO_CURVES[name][1])
         if name != "snr_by_size":
             ax.set_ylim(0, 1.03 if name == "accuracy_by_size" else None)
@@ -166,7 +170,8 @@ def photo_curves(summary: pd.DataFrame) -> Figure:
         if name == "loss_by_snr" or ax.dataLim.x1 > 10 * ax.dataLim.x0:
             ax.set_xscale("log")
             _plain_log_ticks(ax.xaxis)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    entries = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*entries, loc="outside upper center", ncols=4, handlelength=3.5)
     return figure
 
 

@@ -14,7 +14,8 @@ from nqkit.widgets.base import FigureWidget, menu, steps
 KS = (0, 1, 2, 3, 5, 7, 10, 15, 20, 25)
 RANKINGS = {"supply": 1, "demand": 0}
 FIRST_HOUR, DAYS, GAMMA = 8, 150, 0.9
-COLOURS: dict[str, Any] = {"cmap": "PuOr", "norm": Normalize(-70, 70)}
+# Lightness rises with the gain, so that its sign shows without colour.
+COLOURS: dict[str, Any] = {"cmap": "cividis", "norm": Normalize(-70, 70)}
 
 
 class SubsidyWidget(FigureWidget):
@@ -57,7 +58,7 @@ class SubsidyWidget(FigureWidget):
         self.until_next_draw(
             [
                 region_map(self._map, graph, gain[t], **COLOURS),
-                self._map.scatter(x, y, sizes, "#F0E442", edgecolors="k", zorder=2),
+                self._map.scatter(x, y, sizes, "white", edgecolors="k", zorder=2),
                 *self._curve.plot(KS, own, ":", color="0.2", label="where subsidised"),
                 *self._curve.plot(KS, whole, color=colour, label="in the whole city"),
                 *self._curve.plot(k, gain[t].sum(), "o", color=colour, markersize=8),
