@@ -281,9 +281,12 @@ assert (
     means.qice_pct["cme-iterative"] < 0.9 and means.rmse[["cme-joint", "cme-iterative"]].max() < 4.2
 )
 assert means.qice_pct["marginal"] < 0.55 and means.crps.idxmax() == "marginal"
+assert means.crps[["df-0.1", "mdn"]].max() < means.crps["cme-joint"]
 
 # %% [markdown]
-# PROTEIN
+# We get a QICE of 0.64% and 0.89%, short of the poster's 0.48% and 0.55%. As there, both beat deep features and CARD on it. But look at the predictor that ignores $x$: its QICE beats every number on the poster.
+#
+# By CRPS the order changes. Deep features with $\sigma = 0.1$ and the mixture network are a little *ahead* of the embedding. The rivals ran on only one of the five splits, so take that as a hint.
 #
 # The other seven tables are smaller. Here is each method's CRPS, as a multiple of the best on that table.
 
