@@ -7,7 +7,10 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import nbformat
+
 import nqkit
+from nqkit.classroom.alt_text import read_with_alt_text
 from nqkit.classroom.locate import EXERCISES, LECTURES, SOLUTIONS
 from nqkit.classroom.slides import as_slides
 from nqkit.errors import UserError, import_extra
@@ -50,7 +53,7 @@ def _stage(root: Path, source: Path) -> None:
     for folder in (LECTURES, EXERCISES, SOLUTIONS):
         (source / folder).mkdir()
         for notebook in (root / folder).glob("*.ipynb"):
-            shutil.copy(notebook, source / folder)
+            nbformat.write(read_with_alt_text(notebook), source / folder / notebook.name)
     front = [
         (root / name).read_text(encoding="utf-8") for name in ("README.md", f"{MANUAL}/_toc.txt")
     ]

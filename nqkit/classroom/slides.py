@@ -6,13 +6,15 @@ import nbformat
 from nbconvert import SlidesExporter
 from traitlets.config import Config
 
+from nqkit.classroom.alt_text import read_with_alt_text
+
 
 def as_slides(lecture: Path) -> str:
     """One slide for each text or picture, and one column of slides for each section.
 
     Code is shown only for the examples by hand, which are the cells whose output nbval compares.
     """
-    notebook = nbformat.read(lecture, as_version=4)
+    notebook = read_with_alt_text(lecture)
     cells = []
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
