@@ -5,6 +5,7 @@ author = "The nqkit authors"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "sphinx_book_theme"
 html_show_copyright = False
+html_theme_options = {"navbar_persistent": []}  # The sidebar has a search box already.
 
 nb_execution_mode = "off"
 myst_enable_extensions = ["dollarmath"]
@@ -16,6 +17,7 @@ autodoc_default_options = {
     "inherited-members": "Module,BaseEstimator,_MetadataRequester,RegressorMixin,Env,tuple",
     "exclude-members": "forward,set_score_request",
 }
+autodoc_preserve_defaults = True
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 autodoc_inherit_docstrings = False

@@ -137,12 +137,13 @@ def grade(
 
 @main.command()
 @click.option("--out", type=click.Path(path_type=Path), default="site", show_default=True)
-def site(out: Path) -> None:
+@click.option("--no-solutions", is_flag=True, help="Leave out the solutions and the rubrics.")
+def site(out: Path, no_solutions: bool) -> None:
     """Build the course's site, with each lecture as slides. Run this inside a clone."""
     from nqkit.classroom.locate import source_root
     from nqkit.classroom.site import build_site
 
-    build_site(source_root(), out)
+    build_site(source_root(), out, solutions=not no_solutions)
     click.echo(f"Done. Open {out / 'index.html'}; the slides are in {out / 'slides'}.")
 
 

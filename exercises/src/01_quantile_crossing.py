@@ -60,7 +60,7 @@ plots.use_style()
 # $$\mathcal L'(q) = (1 - \tau)\,F(q) - \tau\,\bigl(1 - F(q)\bigr) = F(q) - \tau .$$
 #
 # Since $F$ is strictly increasing, $\mathcal L'$ is negative to the left of $q^* = F^{-1}(\tau)$ and
-# positive to its right. So $R$ falls until $q^*$ and rises after it: $q^*$ is the only minimum.
+# positive to its right. So $\mathcal L$ falls until $q^*$ and rises after it: $q^*$ is the only minimum.
 # Applied to the law of $Y$ given $X = x$, this shows that the best curve is $Q_\tau(x)$.
 
 # %% [markdown]

@@ -162,7 +162,7 @@ check.group_loss(group_loss)
 # %% [markdown]
 # ## 5. Write a bootstrap band
 #
-# *Difficulty ●●○ · 25 minutes*
+# *Difficulty ●●○ · 20 minutes*
 #
 # Row $i$ of `x` and `y` holds the versions of photo $i$. Each row of `picks` is one **resample**: as many photo numbers as there are photos, drawn with replacement.
 #

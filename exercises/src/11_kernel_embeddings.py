@@ -56,7 +56,7 @@ plots.use_style()
 #
 # **(b)** Use $k_\sigma(a, b) = \frac1{2\pi} \int e^{iu(a - b)}\, e^{-\sigma^2 u^2 / 2}\, du$ to show that $\ell_{SQ} \le \ell$, for weights of any sign.
 #
-# **(c)** Does the bound hold for kernels of peak 1? Try two locations with positive weights.
+# **(c)** Put kernels of peak 1 into both formulas, as they stand. Does the bound still hold? Try two locations with positive weights.
 #
 # <details><summary>Hint 1</summary>
 #

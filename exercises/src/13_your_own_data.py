@@ -51,7 +51,7 @@ def example_file(n=1500):
 # %% [markdown]
 # **This is the cell to edit.** For a censored outcome, name its time and its event (1 if seen, 0 if censored), as in `TARGET = ["months", "failed"]`.
 #
-# Where a file is ambiguous, `read_table` stops and names the option that settles it. It does not know that a number such as −999 means missing; say so with `missing=["NA", -999]`.
+# Where a file is ambiguous, `read_table` stops and names the option that settles it. It does not know that a number such as −999 means missing; say so with `missing=[-999]`.
 
 # %%
 table = read_table(example_file())  # For example: read_table("my table.xlsx")
@@ -59,6 +59,9 @@ TARGET = ["cost"]
 FEATURES = ["site", "age", "load"]
 CATEGORIES = []  # Features whose numbers are mere labels. Text always counts as categories.
 
+assert all(isinstance(names, list) for names in (TARGET, FEATURES, CATEGORIES)), (
+    'Put names in brackets, even a single one: TARGET = ["cost"]'
+)
 if unknown := {*TARGET, *FEATURES, *CATEGORIES} - {*table}:
     raise KeyError(f"There is no column {sorted(unknown)}. The file has {list(table)}.")
 assert len(TARGET) in (1, 2) and FEATURES, "Name one target, or time and event, and some features."
@@ -93,7 +96,8 @@ pd.DataFrame(facts).join(pd.DataFrame(ranges)).fillna("")
 rows = table.dropna(subset=TARGET)
 censored, y = len(TARGET) == 2, rows[TARGET].squeeze(axis=1)
 assert rows[TARGET].select_dtypes(["number", "bool", "boolean"]).shape[1] == len(TARGET), (
-    "The target must be numbers. Make an event from text, as in: table['died'] = table.status == 'dead'"
+    "The target must be numbers. Make an event from text just after read_table, as in: "
+    "table['died'] = table['status'].map({'dead': 1, 'alive': 0})"
 )
 is_test = np.random.default_rng(0).permutation(len(rows)) < len(rows) / 4
 train, test = rows[~is_test], rows[is_test]
@@ -162,7 +166,7 @@ def one_hot(train: list[str], values: list[str], least: int) -> np.ndarray:
 check.one_hot(one_hot)
 
 # %% [markdown]
-# Your two functions now prepare the table, and say what they did. A missing category is a category of its own.
+# Your two functions now prepare the table, and say what they did. A missing category is a category of its own. Read the lists: `Coast` and `coast` would count as two.
 
 # %%
 fill, spread = check.fill_in.yours_or_ours(fill_in), check.one_hot.yours_or_ours(one_hot)
@@ -177,17 +181,20 @@ for name in FEATURES:
         labels = column.astype(str).where(column.notna(), "(missing)")
         block = np.asarray(spread(list(labels[~is_test]), list(labels), least), dtype=float)
         rare = (block.sum(axis=1) == 0).sum()
-        done = f"{block.shape[1]} categories kept; {rare} rows in rare ones; {gaps} missing"
+        kept = sorted({*labels[block.sum(axis=1) > 0]})
+        done = f"categories {kept}; {rare} rows in rare ones; {gaps} missing"
     else:
         values = column.to_numpy(float, na_value=np.nan)
         block = np.asarray(fill(values[~is_test], values), dtype=float)
         done = f"a number; {gaps} gaps filled with {column[~is_test].median():g} and flagged"
     blocks.append(block[:, np.ptp(block[~is_test], axis=0) > 0])  # A constant says nothing.
     print(f"{name}: {done}. It gives {blocks[-1].shape[1]} column(s).")
+    if not blocks[-1].shape[1]:
+        print(
+            f"  So it is dropped. Make a date a number, as in pd.to_datetime(table[{name!r}], format='%d.%m.%Y').dt.month"
+        )
 X = np.hstack(blocks)
-assert X.shape[1], (
-    "No feature is left. Dates and ids are too rare as categories: make numbers of them."
-)
+assert X.shape[1], "No feature is left."
 
 # %% [markdown]
 # ## 4. Is a gap more than chance?
@@ -220,7 +227,7 @@ check.paired_gap(paired_gap)
 #
 # *Difficulty ●●○ · 30 minutes*
 #
-# Every method keeps its defaults, and the first ignores the features. The example takes about 20 seconds, and 50,000 rows about ten minutes. `NQKIT_SCALE=full`, or `scale = "full"` under the first line, adds the slower methods.
+# Every method keeps its defaults, and the first ignores the features. The example takes under a minute. With 40,000 training rows, each network takes one to three minutes. `NQKIT_SCALE=full`, or `scale = "full"` under the first line, adds the slower methods.
 
 # %%
 scale, device = experiments.scale_and_device()
@@ -272,10 +279,11 @@ crossing = [(np.diff(on_scale(predictions[m])) < 0).any(axis=1).mean() for m in 
 scores.assign(**{"crossing": crossing}).map("{:.3g}".format)
 
 # %% [markdown]
-# A gap under two standard errors (SE) is no evidence. "Crossing" is the share of rows whose quantiles are out of order. Next, calibration: a share $\tau$ of the outcomes should lie at or below the $\tau$-quantile. That is easy on average, so we also ask it of the rows with low and with high predictions, as the best method ranks them.
+# A gap under two standard errors (SE) is no evidence. "Crossing" is the share of rows whose quantiles are out of order. Next, calibration: a share $\tau$ of the outcomes should lie at or below the $\tau$-quantile. That is easy on average, so we also ask it of the rows with low and with high predictions, as the best method that uses the features ranks them.
 
 # %%
-order = np.argsort(on_scale(predictions[ranking[0]]).mean(axis=1), kind="stable")
+best = next(method for method in ranking if method != usual[0])
+order = np.argsort(on_scale(predictions[best]).mean(axis=1), kind="stable")
 groups = dict(
     zip(["all rows", "lower half", "upper half"], [order, *np.array_split(order, 2)], strict=True)
 )
@@ -303,15 +311,15 @@ plots.show(
 # %% [markdown]
 # The grey band is what chance allows at each level. Outcomes with many ties, such as counts, lie above it even for the true quantiles.
 #
-# Last, the best method's 80% intervals, for up to 80 test rows in the order of their predictions.
+# Last, that method's 80% intervals, for up to 80 test rows in the order of their predictions.
 
 # %%
 shown = order[np.unique(np.linspace(0, len(order) - 1, 80).astype(int))]
 low, median, high = (
-    predictions[ranking[0]][shown][:, [0, 4, 8]].clip(max=horizon if censored else np.inf).T
+    predictions[best][shown][:, [0, 4, 8]].clip(max=horizon if censored else np.inf).T
 )
 outcome, is_seen = y_test[shown].T if censored else (y_test[shown], np.ones(len(shown)))
-places, (label, colour, _) = np.arange(len(shown)), plots.look(ranking[0])
+places, (label, colour, _) = np.arange(len(shown)), plots.look(best)
 fig, ax = plt.subplots(figsize=(9, 3.2))
 ax.vlines(places, low, high, color=colour, alpha=0.45, linewidth=3, label=f"{label}: 10% to 90%")
 ax.plot(places, median, "_", color=colour, markersize=5, label="median")

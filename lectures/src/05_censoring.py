@@ -138,7 +138,7 @@ assert np.allclose(km, [1 - w[time <= t].sum() / len(w) for t in km.index])
 
 # %% [markdown]
 # The last line says that these weights *are* the famous **Kaplan-Meier curve** $\hat S(t)$, the
-# estimate of $P(T > t)$: at each event it falls by $w_i / n$. But unlike a curve, weights can go into a
+# estimate of $P(T > t)$: at each event it falls by $w_i / N$, for $N$ subjects. But unlike a curve, weights can go into a
 # loss.
 #
 # The slides write $\hat G(Y_i)$, and it is tempting to get $\hat G$ from Kaplan-Meier with the event

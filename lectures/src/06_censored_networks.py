@@ -66,7 +66,7 @@ assert error["mlp"] < error["cox"] / 2
 #
 # $$f_1 = h(Z), \qquad f_{k+1} = f_k + \log\bigl(1 + e^{s_k(Z)}\bigr), \qquad Q_{\tau_k} = e^{f_k}.$$
 #
-# The base $h$ and the gaps $s_k$ are linear. As in lecture 01, positive gaps rule out crossing; here we
+# The base $h$ and the raw gaps $s_k$ (lecture 01's $g_k$) are linear. As in lecture 01, positive gaps rule out crossing; here we
 # climb from the lowest quantile. The talk calls this a **censored non-crossing quantile** (CNQ) network.
 
 # %%

@@ -166,12 +166,12 @@ widgets.kernel_bandwidth()
 
 # %%
 model = NeuralKernelCME(device="cpu", random_state=0).fit(X, y)
-compare(model, "cme-joint", "With a learned bandwidth, both peaks appear, with small ripples.")
+compare(model, "cme-joint", "With a learned bandwidth, both peaks appear, with ripples below zero.")
 print(f"The lowest density at x = 1 is {model.density([[1.0]], grid).min():.3f}.")
 assert model.bandwidth_ < 0.1 and model.density([[1.0]], grid).min() < 0
 
 # %% [markdown]
-# Both peaks are there. So are ripples that dip below zero: nothing forces the weights to be positive. We divide them by their sum, so the curve integrates to 1. But it is **not quite a density**, and has no log-likelihood.
+# Both peaks are there, in the right places. But their heights are off, and beside them the curve ripples and dips below zero: nothing forces the weights to be positive. We divide them by their sum, so the curve integrates to 1. Still, it is **not quite a density**, and has no log-likelihood.
 #
 # ## 4. Samples by herding
 #
@@ -179,7 +179,7 @@ assert model.bandwidth_ < 0.1 and model.density([[1.0]], grid).min() < 0
 #
 # $$y_t = \arg\max_c \Bigl[\hat\mu(c) - \frac1t \sum_{j < t} k_\sigma(c, y_j)\Bigr].$$
 #
-# To make the difference plain, we take an embedding with good weights and bumps that are too wide, $\sigma = 0.3$.
+# Here $c$ runs over candidate points, and $y_1, y_2, \dots$ are now those that we pick. To make the difference plain, we take an embedding with good weights and bumps that are too wide, $\sigma = 0.3$.
 
 # %%
 xs = np.linspace(-5, 5, 100)[:, None]
@@ -249,7 +249,7 @@ table.round(2)
 # | CARD | a diffusion, which removes noise in many small steps |
 # | NQ-Net | quantiles, as in lecture 01 |
 #
-# In these **stored** runs each network trains for a few minutes at most. A label gives its share of the training that its authors used. CARD gets the least, and only 50 of its 1,000 steps, so this is no verdict on it.
+# In these **stored** runs each network trains for a few minutes at most. A label gives its share of the training that its authors used, and a bar spans two standard errors each way. CARD gets the least, and only 50 of its 1,000 steps, so this is no verdict on it.
 
 # %%
 toys = experiments.stored("kernel-toys").query("dataset == 'bimodal'")
@@ -284,7 +284,7 @@ assert means.qice_pct["marginal"] < 0.55 and means.crps.idxmax() == "marginal"
 assert means.crps[["df-0.1", "mdn"]].max() < means.crps["cme-joint"]
 
 # %% [markdown]
-# We get a QICE of 0.64% and 0.89%, short of the poster's 0.48% and 0.55%. As there, both beat deep features and CARD on it. But look at the predictor that ignores $x$: its QICE beats every number on the poster.
+# We get a QICE of 0.89% (joint) and 0.64% (iterative), short of the poster's 0.55% and 0.48%. As there, both beat deep features and CARD on it. The flow does better, on over eight times its budget. And look at the predictor that ignores $x$: its QICE beats every number on the poster.
 #
 # By CRPS the order changes. Deep features with $\sigma = 0.1$ and the mixture network are a little *ahead* of the embedding. The rivals ran on only one of the five splits, so take that as a hint.
 #

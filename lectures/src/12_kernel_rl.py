@@ -102,19 +102,25 @@ widgets.mmd_explorer()
 
 # %%
 atoms, ten = torch.linspace(-100, 100, 51), torch.linspace(2, 78, 10)
-fig, ax = plt.subplots(figsize=(7, 3))
-paths = {}
-for name, sigmas in {"σ = 0.5": [0.5], "σ = 10": [10.0], "σ = 78": [78.0], "FUSE": ten}.items():
+
+
+def descend(sigmas, goal):
     logits = (-((atoms + 60) ** 2) / 2000).requires_grad_()
     optimiser, gaps = torch.optim.Adam([logits], lr=0.05), []
     for _ in range(400):
         optimiser.zero_grad()
         kernels.fuse(
-            kernels.squared_mmd(atoms, logits.softmax(0), [41.0], [1.0], sigmas)
+            kernels.squared_mmd(atoms, logits.softmax(0), [goal], [1.0], sigmas)
         ).backward()
         optimiser.step()
-        gaps.append((logits.softmax(0) @ (atoms - 41).abs()).item())
-    paths[name] = gaps
+        gaps.append((logits.softmax(0) @ (atoms - goal).abs()).item())
+    return gaps
+
+
+fig, ax = plt.subplots(figsize=(7, 3))
+choices = {"σ = 0.5": [0.5], "σ = 10": [10.0], "σ = 78": [78.0], "FUSE": ten}
+paths = {name: descend(sigmas, 41.0) for name, sigmas in choices.items()}
+for name, gaps in paths.items():
     ax.semilogy(gaps, {"σ = 0.5": ":", "σ = 10": "--", "σ = 78": "-."}.get(name, "-"), label=name)
 ax.set(xlabel="step", ylabel="mean distance from 41")
 ax.set_yticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"])
@@ -122,11 +128,14 @@ fig.legend(loc="outside right center")
 plots.show(fig, "The narrow kernel never arrives, the wide one stays blurred, and FUSE gets close.")
 early, end = ({name: round(gaps[t], 1) for name, gaps in paths.items()} for t in (49, -1))
 print(f"After 50 steps:  {early}\nAfter 400 steps: {end}")
+on_atom = descend([0.5], 40.0)[-1]
+print(f"σ = 0.5 toward 40, which is an atom, ends at {on_atom:.1f}.")
+assert on_atom < 3
 assert end["σ = 0.5"] > 20 and end["σ = 78"] > 2 * max(end["FUSE"], end["σ = 10"])
 assert early["σ = 10"] > 1.1 * max(early["FUSE"], early["σ = 78"])
 
 # %% [markdown]
-# The narrow kernel feels no pull from so far away. It only spreads the probability out, and never arrives. The widest starts fast, but can hardly tell a sharp law from a blurred one. σ = 10, the authors' choice for a single kernel, starts more slowly, overtakes the others and ends sharp.
+# 41 lies between two atoms, and the narrow kernel barely reaches either. So it only spreads the probability out, and never arrives. Toward 40 it does well, but a Bellman target seldom lands on an atom. The widest starts fast, but can hardly tell a sharp law from a blurred one. σ = 10, the authors' choice for a single kernel, starts more slowly, overtakes the others and ends sharp.
 #
 # FUSE starts like the wide kernel and ends like σ = 10. So it does not beat a well-chosen bandwidth. It spares you the search for one.
 #
@@ -146,13 +155,12 @@ ax.legend()
 plots.show(fig, "The return is high when the pole is upright, and near 0 when it is falling.")
 score = rl.evaluate(agent, "CartPole-v1").mean()
 print(f"After 15,000 steps, the pole stays up for {score:.0f} steps, of at most 500.")
-assert (
-    score > 150
-    and agent.q_values(states["upright"]).max() > 2 * agent.q_values(states["falling"]).max()
-)
+earned, expected = (1 - 0.995**score) / (1 - 0.995), agent.q_values(states["upright"]).max()
+print(f"That is a return of {earned:.0f}. With the pole upright, the agent expects {expected:.0f}.")
+assert score > 150 and earned > expected > 2 * agent.q_values(states["falling"]).max()
 
 # %% [markdown]
-# The agent knows when it is lost. It has also learned to leave the negative half of its atoms empty, which we could have told it.
+# The agent knows when it is lost. It has also learned to leave the negative half of its atoms empty, which we could have told it. But it expects far less than it earns: acting well takes only the right *order* of the actions, and that comes long before the right returns.
 #
 # Here are longer, **stored** runs. "NK-CME" has the single bandwidth that its authors chose, a tenth of the last atom. **MMDQN** also uses the MMD, but moves equally weighted points as a quantile agent does.
 
@@ -173,7 +181,7 @@ scores.rename(index=lambda method: plots.look(method).label).map(
 ).fillna("")
 
 # %% [markdown]
-# The table has the median score of each run's best checkpoint, on fresh episodes. Acrobot and MountainCar pay −1 for each step until the goal, so closer to 0 is better. Only the three agents on atoms ran on them.
+# Thin curves are seeds, and a band is two standard errors of their mean. The table has the median score of each run's best checkpoint, on fresh episodes. Acrobot and MountainCar pay −1 for each step until the goal, so closer to 0 is better. Only the three agents on atoms ran on them.
 #
 # Every agent solves its tasks, and these runs cannot rank them. So the MMD can do the projection's job. That FUSE does it *better* is more than we can show.
 #
@@ -187,7 +195,7 @@ scores.rename(index=lambda method: plots.look(method).label).map(
 # ## Takeaways
 #
 # 1. The MMD compares laws on different points, so the Bellman target needs no projection.
-# 2. A narrow kernel is blind to distance, and a wide one to shape.
+# 2. A narrow kernel cannot tell far from farther, and sees the grid. A wide one is blind to shape.
 # 3. A soft maximum over bandwidths spares you the choice.
 #
 # **Notation.** $\eta$, $w$: atoms, their probabilities. $\tau$, $v$: the target's (not quantile levels here). $\gamma$: discount. $d_\sigma^2$: squared MMD. $S$: the number of bandwidths.

@@ -64,6 +64,12 @@ def _shared_mistakes(second: float) -> dict[str, Function]:
                 - 2 * (w * kernels.density_kernel(y, eta, sigma)).sum(1)
             )
         ),
+        "summing w @ K @ w.T adds in the other rows. Use (w @ K * w).sum(dim=1).": (
+            lambda w, eta, y, sigma: (
+                w @ kernels.density_kernel(eta, eta, second * sigma) @ w.T
+                - 2 * (w * kernels.density_kernel(y, eta, sigma)).sum(1).diag()
+            ).sum(1)
+        ),
     }
 
 

@@ -65,6 +65,9 @@ squared_mmd = Check(
         "the target's weights sit on tau, not on eta.": (
             lambda eta, w, tau, v, sigma: _mmd(eta, w, eta, v, sigma)
         ),
+        "a bare squeeze() also drops the batch when it has one row. Name the dimensions.": (
+            lambda e, w, t, v, s: _mmd(e, w, t, v, s).squeeze()
+        ),
         "return one number for each row.": lambda e, w, t, v, s: _mmd(e, w, t, v, s).mean(),
     },
 )
@@ -105,9 +108,13 @@ def _projection_cases() -> Iterator[Case]:
     yield {"tau": 2 * case["tau"], "v": case["v"], "eta": 2 * case["eta"]}
 
 
-def _projection(tau: Tensor, v: Tensor, eta: Tensor, *, on_atom: float = 0.0) -> Tensor:
+def _projection(
+    tau: Tensor, v: Tensor, eta: Tensor, *, on_atom: float = 0.0, step_up: bool = False
+) -> Tensor:
     place = (tau.clamp(eta[0], eta[-1]) - eta[0]) / (eta[1] - eta[0])
     below, above = place.floor(), place.ceil()
+    if step_up:
+        above = (below + 1).clamp(max=len(eta) - 1)
     lower = v * (above - place + on_atom * (below == above))
     result = torch.zeros_like(v).scatter_add(1, below.long(), lower)
     return result.scatter_add(1, above.long(), v * (place - below))
@@ -125,6 +132,7 @@ project = Check(
     planted=_projection,
     mistakes={
         "a point that lands on an atom now counts twice.": partial(_projection, on_atom=2),
+        "at the last atom, both shares are still 0.": partial(_projection, step_up=True),
         "rescaling hides the leak, and gives the lost mass to the wrong atoms.": _rescaled,
         "rounding to the nearest atom moves the mean. Share between both neighbours.": (
             lambda tau, v, eta: kernel_agents.project(

@@ -6,6 +6,8 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
+from nqkit.widgets.base import STILL_NOTE
+
 _PNG = "image/png"
 
 
@@ -19,5 +21,6 @@ def read_with_alt_text(path: Path) -> NotebookNode:
                 source = f"data:{_PNG};base64,{output.data[_PNG].strip()}"
                 attributes = {"src": source, "style": "max-width: 100%; height: auto", **marks}
                 text = " ".join(f'{key}="{escape(str(v))}"' for key, v in attributes.items())
-                output.data = {"text/html": f"<img {text}>"}
+                note = f"<p><em>This is a widget. {STILL_NOTE}</em></p>"
+                output.data = {"text/html": f"<img {text}>" + note * (STILL_NOTE in marks["alt"])}
     return notebook

@@ -17,21 +17,24 @@ from nqkit.errors import UserError, import_extra
 from nqkit.files import write_atomically
 
 MANUAL = "course"
+_SOLUTIONS_MENU = f"```{{toctree}}\n:caption: Solutions\n:hidden:\n:glob:\n\n{SOLUTIONS}/*\n```\n"
 _PACKAGES = (
     *("quantiles", "survival", "rl", "interference", "images", "kernels"),
     *("core", "data", "experiments", "widgets", "plots"),
 )
 
 
-def build_site(root: Path, out: Path) -> None:
+def build_site(root: Path, out: Path, *, solutions: bool = True) -> None:
     """Write the site to ``out``. Any warning, such as a dead link, is an error."""
     for module in ("sphinx", "myst_nb", "sphinx_book_theme"):
         import_extra(module, "site", "Building the site")
     if out.exists() and not (out / ".buildinfo").exists() and (out.is_file() or any(out.iterdir())):
         raise UserError(f"{out} holds something else than a site. Name another --out.")
+    if not solutions and (out / SOLUTIONS).exists():
+        raise UserError(f"{out} holds a site with solutions. Delete it, or name another --out.")
     with TemporaryDirectory() as scratch:
         source, built = Path(scratch, "source"), Path(scratch, "built")
-        _stage(root, source)
+        _stage(root, source, solutions)
         options = ["-W", "-q", "--no-color", "-c", root / MANUAL, "-d", Path(scratch, "cache")]
         command = [sys.executable, "-m", "sphinx", *options, source, built]
         result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
@@ -46,17 +49,23 @@ def build_site(root: Path, out: Path) -> None:
             raise UserError(f"Cannot write the site to {out}. Name another --out.") from error
 
 
-def _stage(root: Path, source: Path) -> None:
+def _stage(root: Path, source: Path, solutions: bool) -> None:
     """Lay the pages out as in the checkout, so that the same links work here and there."""
     shutil.copytree(root / MANUAL, source / MANUAL, ignore=shutil.ignore_patterns(".*", "_*"))
     shutil.copy(root / "LICENSE", source)
-    for folder in (LECTURES, EXERCISES, SOLUTIONS):
+    for folder in (LECTURES, EXERCISES, SOLUTIONS) if solutions else (LECTURES, EXERCISES):
         (source / folder).mkdir()
         for notebook in (root / folder).glob("*.ipynb"):
             nbformat.write(read_with_alt_text(notebook), source / folder / notebook.name)
     front = [
         (root / name).read_text(encoding="utf-8") for name in ("README.md", f"{MANUAL}/_toc.txt")
     ]
+    if solutions:
+        front.append(_SOLUTIONS_MENU)
+    else:
+        write_atomically(
+            source / MANUAL / "rubrics.md", "# Rubrics\n\nThis site leaves them out.\n"
+        )
     write_atomically(source / "index.md", "\n".join(front))
     links = [
         f'<li><a href="slides/{lecture.stem}.html">{lecture.stem.replace("_", " ")}</a></li>'
@@ -78,5 +87,10 @@ def _reference(package: str) -> str:
         elif callable(member):
             lines += [f".. autofunction:: {package}.{name}", ""]
         else:
-            lines += [f".. py:data:: {package}.{name}", ""]
+            value = (
+                [f"   :value: {member!r}"]
+                if len(repr(member)) < 150 and " at 0x" not in repr(member)
+                else []
+            )
+            lines += [f".. py:data:: {package}.{name}", *value, ""]
     return "\n".join(lines)

@@ -16,12 +16,12 @@ _OFF_SCALE = 3.0
 
 
 def budget_labels(summary: pd.DataFrame) -> dict[str, str]:
-    """Each method's label, with its share of its authors' training if that is less than all."""
+    """Each method's label, with its share of its authors' training unless that is 100%."""
     labels = {}
     for method, rows in summary.groupby("method", sort=False):
         shares = 100 * rows.loc[rows["metric"] == "budget_share", "mean"]
         labels[str(method)] = look(str(method)).label
-        if shares.min() < 99.5:
+        if ((shares - 100).abs() > 0.5).any():
             span = "–".join(dict.fromkeys(f"{share:.0f}" for share in (shares.min(), shares.max())))
             labels[str(method)] += f" ({span}% of budget)"
     return labels
@@ -30,7 +30,7 @@ def budget_labels(summary: pd.DataFrame) -> dict[str, str]:
 def density_scores(summary: pd.DataFrame, published: pd.DataFrame | None = None) -> Figure:
     """QICE with its floor, CRPS, RMSE and W1 for one dataset, with two standard errors.
 
-    Published figures are hollow. A label says if a method had less than its authors' training.
+    Published figures are hollow. A label says if a method's training was not its authors'.
     """
     labels = budget_labels(summary)
     metrics = [metric for metric in _NAMES if metric in set(summary["metric"])]

@@ -17,6 +17,8 @@ from PIL import Image
 from nqkit.plots.style import ALARM, WIDTH, small_png, styled
 from nqkit.widgets.switches import Switches
 
+STILL_NOTE = "Run the notebook to use its controls."
+
 
 class FigureWidget(ui.VBox):
     """A figure that follows its controls.
@@ -123,7 +125,7 @@ class FigureWidget(ui.VBox):
 
     def _repr_mimebundle_(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         """Add the present picture, which is what readers with no kernel get to see."""
-        alt = f"{self.alt} Run the notebook to use its controls."
+        alt = f"{self.alt} {STILL_NOTE}"
         data = super()._repr_mimebundle_(**kwargs) | {
             "image/png": base64.b64encode(small_png(self.picture.value)).decode(),
             "text/plain": alt,

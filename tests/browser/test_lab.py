@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+LECTURES = Path(__file__).resolve().parents[2] / "lectures"
 NOTEBOOK = "window.jupyterapp?.shell.currentWidget"
 
 
@@ -15,14 +16,25 @@ def wait_for_kernel(page, name):
     )
 
 
-def run_all(page, lecture):
-    command = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => null)"
-    page.evaluate(command, ["docmanager:open", {"path": f"lectures/{lecture}"}])
-    wait_for_kernel(page, lecture)
-    page.evaluate(command, ["notebook:run-all-cells", {}])
-    cells = page.evaluate(f"{NOTEBOOK}.model.toJSON().cells")
-    assert not [out for cell in cells for out in cell.get("outputs", []) if "ename" in out]
-    return {i: c["source"] for i, c in enumerate(cells) if "widget-view" in str(c.get("outputs"))}
+def command(page, name, **arguments):
+    run = "([name, args]) => jupyterapp.commands.execute(name, args).then(() => null)"
+    page.evaluate(run, [name, arguments])
+
+
+def cells_of(page):
+    return list(enumerate(page.evaluate(f"{NOTEBOOK}.model.toJSON().cells")))
+
+
+def run_all(page):
+    command(page, "notebook:run-all-cells")
+
+
+def run_imports_and_widgets(page):
+    code = [(i, cell["source"]) for i, cell in cells_of(page) if cell["cell_type"] == "code"]
+    for index, source in code:
+        if "import " in source or "widgets." in source:
+            page.evaluate(f"i => {{ {NOTEBOOK}.content.activeCellIndex = i }}", index)
+            command(page, "notebook:run-cell")
 
 
 def move_a_slider(page, index, source):
@@ -47,32 +59,28 @@ def move_a_slider(page, index, source):
     assert "failed" not in widget.inner_text()
 
 
-def try_widgets(page, lectures):
+def try_widgets(page, lecture, run, count):
+    command(page, "docmanager:open", path=f"lectures/{lecture}.ipynb")
+    wait_for_kernel(page, f"{lecture}.ipynb")
+    run(page)
+    cells = cells_of(page)
+    assert not [out for _, cell in cells for out in cell.get("outputs", []) if "ename" in out]
+    widgets = {i: c["source"] for i, c in cells if "widget-view" in str(c.get("outputs"))}
+    assert len(widgets) == count
+    for index, source in widgets.items():
+        move_a_slider(page, index, source)
+
+
+def test_an_arrow_key_changes_the_pixels_of_every_widget(page):
     wait_for_kernel(page, "00_start_here.ipynb")  # `nqkit lab` opens the first lecture itself.
-    for lecture, count in lectures.items():
-        widgets = run_all(page, lecture)
-        assert len(widgets) == count
-        for index, source in widgets.items():
-            move_a_slider(page, index, source)
-
-
-def test_run_all_then_a_slider_changes_the_pixels(page):
-    lectures = {
-        "01_quantile_crossing.ipynb": 2,
-        "02_quantiles_in_practice.ipynb": 1,
-        "03_error_and_rates.ipynb": 1,
-        "04_distributional_rl.ipynb": 1,
-        "05_censoring.ipynb": 1,
-        "06_censored_networks.ipynb": 1,
-        "07_interference.ipynb": 1,
-        "08_policy_evaluation.ipynb": 1,
-        "09_image_model.ipynb": 1,
-        "11_kernel_embeddings.ipynb": 1,
-        "12_kernel_rl.ipynb": 1,
-    }
-    try_widgets(page, lectures)
+    try_widgets(page, "01_quantile_crossing", run_all, count=2)
+    # nbval runs the other lectures whole.
+    for lecture in sorted(LECTURES.glob("*.ipynb")):
+        if lecture.name[:2] not in ("00", "01", "10"):
+            try_widgets(page, lecture.stem, run_imports_and_widgets, count=1)
 
 
 @pytest.mark.needs("resnet18")
 def test_the_layer_viewer(page):
-    try_widgets(page, {"10_pretrained_networks.ipynb": 1})
+    wait_for_kernel(page, "00_start_here.ipynb")
+    try_widgets(page, "10_pretrained_networks", run_imports_and_widgets, count=1)

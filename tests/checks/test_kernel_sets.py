@@ -28,6 +28,10 @@ def test_rkhs_loss(judge):
             "factor 2": partial(loss, factor=1),
             "the squared loss": partial(loss, wider=2**0.5),
             "each row": lambda *case: loss(*case).mean(),
+            "adds in the other rows": lambda w, eta, y, s: (
+                (w @ kernels.density_kernel(eta, eta, s) @ w.T).sum(1)
+                - 2 * (w * kernels.density_kernel(y, eta, s)).sum(1)
+            ),
         },
     )
 
@@ -123,6 +127,7 @@ def test_squared_mmd(judge, capsys):
         {
             "Leave it squared": lambda *case: mmd(*case).sqrt(),
             "peak 1": partial(mmd, kernel=kernels.density_kernel),
+            "bare squeeze": lambda *case: mmd(*case).squeeze(),
             "sit on tau": lambda eta, w, tau, v, s: mmd(eta, w, eta.expand_as(tau), v, s),
         },
     )
@@ -169,6 +174,7 @@ def test_project(judge):
         {
             "counts twice": partial(project, on_atom=2),
             "hides the leak": rescaled,
+            "last atom": lambda tau, v, eta: project(tau, v * (tau < eta[-1]), eta),
             "rounding": lambda tau, v, e: project(e[(tau[..., None] - e).abs().argmin(-1)], v, e),
         },
     )

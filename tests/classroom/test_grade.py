@@ -147,6 +147,33 @@ def test_a_class_of_30(cli, hand_in, tmp_path):
     assert {("blank", ""), ("'=1+1", "'=cmd()")} <= answers
 
 
+def test_any_version_of_an_answer_counts_and_feedback_names_its_cell(cli, hand_in, tmp_path):
+    right = (
+        "def nq_head(v, g):\n    f = gaps(g).cumsum(-1)\n    return v + f - f.mean(-1)[..., None]"
+    )
+    helper, other = "def gaps(g):\n    return F.elu(g) + 1", "def gaps(g):\n    return g.exp()"
+    files = {
+        "above the stub": Submission(()).add(f"{helper}\n{right}"),
+        "goes further": Submission(["nq_head"]).add(f"{other}\n{right}", 999),
+        "new helper": Submission(()).edit("answer-nq_head", right).add(helper).add(other, 999),
+        "wrong": Submission(()).add("def nq_head(v, g):\n    return v + g"),
+    }
+    cli(*hand_in(**files))
+    assert [row["total"] for row in rows_of(tmp_path / "out/grades.csv")] == ["2", "2", "2", "0"]
+    feedback = (tmp_path / "out/feedback/wrong.txt").read_text(encoding="utf-8")
+    assert "expected" in feedback and "up to cell 3 of" in feedback
+
+
+def test_a_written_answer_may_stand_in_an_added_cell(cli, hand_in, tmp_path):
+    student = Submission(())
+    below = 1 + [cell.id for cell in student.notebook.cells].index("answer-proof")
+    student.notebook.cells.insert(below, nbformat.v4.new_markdown_cell("![](attachment:p.png)"))
+    cli(*hand_in(a=student))
+    found = [(row["question"], row["answer"]) for row in rows_of(tmp_path / "out/written.csv")]
+    proof = "![](attachment:p.png)\n(The picture is in the notebook.)"
+    assert found == [("proof", proof), ("overfitting", ""), ("experiment", "")]
+
+
 def test_the_memory_limit(cli, hand_in, tmp_path):
     cli(*hand_in(greedy=the_class()["greedy"][0]), "--gigabytes=2")
     assert "over 2 GB" in (tmp_path / "out/feedback/greedy.txt").read_text(encoding="utf-8")

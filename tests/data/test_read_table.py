@@ -81,7 +81,8 @@ def test_files_as_people_save_them(read, name):
         ("a,b\nx,1\ny,<5\n", "line 3 has '<5'", {"text": ["b"]}, ["y", "<5"]),
         ("a,b\nx,5%\n", "'5%'", {"text": "b"}, ["x", "5%"]),
         ("a,b\nx,1\nx,2\ny,lost\n", "missing=", {"missing": ["lost"]}, ["y", np.nan]),
-        ("a,b\nDE,1\nNA,2\n", "a code", {"missing": []}, ["NA", 2]),
+        ("a,b\nDE,1\nNA,2\n", "a code", {"text": ["a"]}, ["NA", 2]),
+        ("a,b\nDE,x\nNA,n/a\n", "a code", {"missing": ["NA"]}, [np.nan, np.nan]),
     ],
 )
 def test_an_ambiguity_is_named_and_its_cure_works(read, content, words, cure, expected):

@@ -8,10 +8,11 @@ import pytest
 from bs4 import BeautifulSoup
 
 import nqkit
-from nqkit.classroom.site import build_site
+from nqkit.classroom.site import _stage, build_site
 from nqkit.errors import UserError
 
 ROOT = Path(__file__).resolve().parents[2]
+SOLUTION = "exercises/solutions/01_quantile_crossing.ipynb"
 LECTURES = sorted(ROOT.glob("lectures/*.ipynb"))
 
 
@@ -50,6 +51,21 @@ def test_a_dead_link_is_an_error_that_leaves_the_earlier_site(tmp_path):
     with pytest.raises(UserError, match=r"index.md:3: .*course/gone"):
         build_site(tmp_path, tmp_path / "site")
     assert (tmp_path / "site/index.html").read_text() == ""
+
+
+def test_a_site_for_students_has_no_solutions_or_rubrics(tmp_path):
+    for name in ("course/conf.py", "course/rubrics.md", "LICENSE", SOLUTION):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, tmp_path / name)
+    (tmp_path / "README.md").write_text("# Start\n")
+    (tmp_path / "course/_toc.txt").touch()
+    _stage(tmp_path, tmp_path / "staged", solutions=False)
+    texts = [path.read_text("utf-8") for path in (tmp_path / "staged").rglob("*.*")]
+    assert not [text for text in texts if "BEGIN SOLUTION" in text or "`proof`" in text]
+
+
+def test_an_earlier_sites_solutions_are_not_left_in_one_for_students(site, refusal):
+    assert "with solutions" in refusal("site", "--no-solutions", "--out", site)
 
 
 def test_a_folder_with_other_files_is_refused(refusal, tmp_path):

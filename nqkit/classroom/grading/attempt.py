@@ -15,6 +15,7 @@ from nqkit.classroom.grading.notebooks import Exercise
 from nqkit.classroom.grading.private import load_tests
 from nqkit.classroom.grading.program import Step
 
+NOT_ATTEMPTED = "Not attempted"
 _LONGEST_MESSAGE = 3000
 
 
@@ -82,7 +83,9 @@ def _judge(exercise: Exercise, check: Callable[..., object], names: dict[str, An
         else:
             check(names[exercise.answers[0]])
     except (NotAttempted, NotImplementedError):
-        return Verdict(False, "Not attempted.")
+        return Verdict(
+            False, f"{NOT_ATTEMPTED}: the `raise` line or the planted bug is still there."
+        )
     except CheckFailed as error:
         return Verdict(False, str(error))
     except AssertionError as error:

@@ -1,9 +1,10 @@
 """Grading a folder of submissions."""
 
 from collections.abc import Iterator
+from itertools import islice, takewhile
 from pathlib import Path
 
-from nqkit.classroom.grading.attempt import Verdict
+from nqkit.classroom.grading.attempt import NOT_ATTEMPTED, Verdict
 from nqkit.classroom.grading.limits import Limits, try_within
 from nqkit.classroom.grading.marks import Marks, save
 from nqkit.classroom.grading.notebooks import (
@@ -16,9 +17,11 @@ from nqkit.classroom.grading.notebooks import (
     set_named,
 )
 from nqkit.classroom.grading.private import private_exercises
-from nqkit.classroom.grading.program import as_steps, steps_for
+from nqkit.classroom.grading.program import Step, as_steps, versions
 from nqkit.errors import UserError
 from nqkit.files import printable
+
+_VERSIONS_TRIED = 3
 
 
 def find_submissions(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -77,7 +80,7 @@ class Grader:
                 return Marks(name, problem=str(error))
             nothing = dict.fromkeys(self._exercises(self._set), Verdict(False, ""))
             return Marks(name, self._set.name, nothing, problem=str(error))
-        written = {question: _written_answer(question, cells) for question in each.written}
+        written = {question: _written_answer(question, cells, each) for question in each.written}
         return Marks(name, each.name, self._verdicts(each, self._exercises(each), cells), written)
 
     def _exercises(self, each: ExerciseSet) -> list[Exercise]:
@@ -88,15 +91,33 @@ class Grader:
     ) -> dict[Exercise, Verdict]:
         own, given = as_steps(cells, "your"), as_steps(each.cells, "the course's")
         return {
-            exercise: try_within(
-                self._limits, exercise, each.checks_module, steps_for(exercise.answers, own, given)
-            )
+            exercise: self._best(exercise, each, versions(exercise.answers, own, given))
             for exercise in exercises
         }
 
+    def _best(self, exercise: Exercise, each: ExerciseSet, tries: Iterator[list[Step]]) -> Verdict:
+        """A later experiment, or a stub left below, must not undo a right answer."""
+        failures = []
+        for steps in islice(tries, _VERSIONS_TRIED):
+            verdict = try_within(self._limits, exercise, each.checks_module, steps)
+            if verdict.passed:
+                return verdict
+            failures.append((verdict, steps))
+        verdict, steps = min(failures, key=lambda f: f[0].message.startswith(NOT_ATTEMPTED))
+        if len(failures) == 1:
+            return verdict
+        return Verdict(False, f"{verdict.message}\nThat is your code up to {steps[-1].label}.")
 
-def _written_answer(question: Cell, cells: list[Cell]) -> str:
-    texts = [cell.source for cell in cells if cell.name == question.name]
+
+def _written_answer(question: Cell, cells: list[Cell], each: ExerciseSet) -> str:
+    """The question's cell, and the text cells that the student added below it."""
+    given = {part for cell in each.cells for part in (cell.name, cell.source)}
+    texts = []
+    for i, cell in enumerate(cells):
+        if cell.name == question.name:
+            added = takewhile(lambda c: not {c.name, c.source} & given, cells[i + 1 :])
+            texts += [cell.source, *(c.source for c in added if not c.is_code)]
     if not texts:
         return "(The cell is gone. Look for the answer in the notebook.)"
-    return "\n\n".join(texts).replace(question.source, "").strip()
+    answer = "\n\n".join(texts).replace(question.source, "").strip()
+    return f"{answer}\n(The picture is in the notebook.)" if "attachment:" in answer else answer

@@ -57,14 +57,15 @@ def save(out: Path, finished: list[Marks]) -> None:
     feedback = newest.feedback().encode(errors="replace")
     write_atomically(out / "feedback" / f"{newest.file[: -len('.ipynb')]}.txt", feedback)
     _write_csv(out / "grades.csv", [marks.row() for marks in finished])
+    written = [(marks, *each) for marks in finished for each in marks.written.items()]
     answers = [
         {key: marks.row()[key] for key in ("student", "set")}
-        | {"question": cell.name.removeprefix("answer-"), "possible": cell.points, "answer": text}
-        for marks in finished
-        for cell, text in marks.written.items()
+        | {"question": cell.name.removeprefix("answer-"), "possible": cell.points}
+        | {"points": "", "answer": text}
+        for marks, cell, text in sorted(written, key=lambda w: (w[0].set_name, w[1].number))
     ]
     if answers:
-        _write_csv(out / "written.csv", sorted(answers, key=lambda a: (a["set"], a["question"])))
+        _write_csv(out / "written.csv", answers)
 
 
 def _write_csv(path: Path, rows: list[dict[str, Any]]) -> None:

@@ -46,6 +46,14 @@ def _globals_read(table: symtable.SymbolTable) -> Iterator[str]:
         yield from _globals_read(child)
 
 
+def versions(answers: Sequence[str], own: list[Step], given: list[Step]) -> Iterator[list[Step]]:
+    """The steps for the answers as the notebook ends, and then as they stood further up."""
+    steps = steps_for(answers, own, given)
+    yield steps
+    while steps and (steps := steps_for(answers, own[: own.index(steps[-1])], given)):
+        yield steps
+
+
 def steps_for(answers: Sequence[str], own: list[Step], given: list[Step]) -> list[Step]:
     """The last cell that sets each answer, and all that these rely on, in order.
 

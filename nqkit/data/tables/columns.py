@@ -23,11 +23,9 @@ _BOOLEANS = {"true": True, "false": False}
 class _Column:
     """Works on the distinct values, and knows which decimal marks make numbers of them all."""
 
-    def __init__(
-        self, name: str, layout: Layout, missing: Collection[str] | None, as_text: bool
-    ) -> None:
+    def __init__(self, name: str, layout: Layout, missing: Collection[str], as_text: bool) -> None:
         self.name, self._cells, self._lines = name, layout.columns[name], layout.lines
-        self._missing = missing
+        self._missing, self._as_text = missing, as_text
         self._values = self._without(MISSING_AMONG_NUMBERS)
         self.readings: dict[str, list[float | None]] = {}
         texts = [value for value in self._values if isinstance(value, str)]
@@ -42,10 +40,11 @@ class _Column:
             raise self._not_numbers()
 
     def _without(self, spellings: set[str]) -> list[Value]:
-        distinct = dict.fromkeys(self._cells)
-        if self._missing is None:
-            return [value for value in distinct if str(value).lower() not in spellings]
-        return [value for value in distinct if value != "" and str(value) not in self._missing]
+        return [
+            value
+            for value in dict.fromkeys(self._cells)
+            if str(value).lower() not in spellings and str(value) not in self._missing
+        ]
 
     def _mostly_numbers(self) -> bool:
         numeric = set(filter(looks_numeric, self._values))
@@ -85,9 +84,11 @@ class _Column:
         """Booleans if all are true or false, and else strings."""
         values = {value: str(value) for value in self._without(MISSING)}
         codes = all(re.fullmatch("[A-Z]{2}", text) for text in values.values())
-        if self._missing is None and "NA" in self._cells and values and codes:
-            cure = "Pass missing=['NA'] if it is missing, and missing=[] if not."
-            raise self._fault("NA", f"which may be a code like the others. {cure}")
+        if "NA" not in self._missing and "NA" in self._cells and values and codes:
+            if not self._as_text:
+                cure = f"Pass missing=['NA'] if it is missing, and text=[{self.name!r}] if not."
+                raise self._fault("NA", f"which may be a code like the others. {cure}")
+            values["NA"] = "NA"
         if values and all(text.lower() in _BOOLEANS for text in values.values()):
             truths = {value: _BOOLEANS[text.lower()] for value, text in values.items()}
             column = pd.array([truths.get(cell) for cell in self._cells], dtype="boolean")
@@ -100,7 +101,7 @@ def typed_table(
     *,
     decimal: str | None,
     comma_separated: bool,
-    missing: Collection[str] | None,
+    missing: Collection[str],
     text: Collection[str],
 ) -> pd.DataFrame:
     """A doubtful ``1,234`` is read as the other columns write their numbers."""

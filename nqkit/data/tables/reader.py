@@ -24,7 +24,7 @@ def read_table(
     header: int | None = None,
     footer: int | None = None,
     decimal: str | None = None,
-    missing: Iterable[object] | None = None,
+    missing: Iterable[object] = (),
     text: Iterable[str] = (),
     max_megabytes: float = 50,
 ) -> pd.DataFrame:
@@ -47,11 +47,10 @@ def read_table(
     footer : int, optional
         How many rows at the end are totals or notes, and are left out.
     decimal : {".", ","}, optional
-    missing : list, optional
-        The values that mean missing, such as ``["NA", -999]``, in place of the usual spellings.
-        A blank cell is always missing.
+    missing : list
+        Values that mean missing, such as ``[-999]``, beside blanks and the usual spellings.
     text : list of str
-        Columns to keep as text, although they look like numbers.
+        Columns to keep as text, although they look like numbers, or hold the code ``NA``.
     max_megabytes : float
         A larger file is refused unread. A workbook may unpack to five times this.
     """
@@ -71,7 +70,7 @@ def read_table(
             layout,
             decimal=decimal,
             comma_separated=sep == ",",
-            missing=None if missing is None else _texts(missing),
+            missing=_texts(missing),
             text=_texts(text),
         )
     except UserError as error:
