@@ -44,6 +44,11 @@ def pytest_configure(config):
         config.option.nbval_cell_timeout = 24 * 3600
 
 
+def pytest_itemcollected(item):
+    if item.path.suffix == ".ipynb" or item.path.parent.name in ("notebooks", "browser"):
+        item.add_marker("notebooks")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):

@@ -124,7 +124,7 @@ def grade(
     """
     from nqkit.classroom.grading.grader import Grader, find_submissions
     from nqkit.classroom.grading.limits import Limits
-    from nqkit.files import printable
+    from nqkit.errors import printable
 
     notebooks, others = find_submissions(folder)
     click.echo(f"Running the code of {len(notebooks)} notebook(s). This is no sandbox.")

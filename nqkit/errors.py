@@ -1,6 +1,8 @@
-"""The error that stands for a user's mistake."""
+"""The error that stands for a user's mistake, and what its messages need."""
 
+import os
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 
@@ -9,6 +11,11 @@ class UserError(ValueError):
 
     The command line prints these as one line. Any other exception is a fault of ours.
     """
+
+
+def printable(path: Path) -> str:
+    """The path as text that UTF-8 can hold, even if its name is in another encoding."""
+    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
 
 
 def import_extra(module: str, extra: str, needed_by: str) -> Any:

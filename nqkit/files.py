@@ -36,11 +36,6 @@ def as_text_cell(value: Any) -> Any:
     return f"'{value}" if risky else value
 
 
-def printable(path: Path) -> str:
-    """The path as text that UTF-8 can hold, even if its name is in another encoding."""
-    return os.fsencode(path.as_posix()).decode(errors="backslashreplace")
-
-
 def remove_drafts(path: Path) -> None:
     """Delete what a process left behind that was killed while replacing ``path``."""
     for draft in path.parent.glob(f"{_draft_prefix(path)}*.part"):

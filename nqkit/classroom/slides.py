@@ -8,9 +8,12 @@ from traitlets.config import Config
 
 from nqkit.classroom.alt_text import read_with_alt_text
 
+_CHARACTERS_PER_SLIDE = 750
+_WRAP_CODE = "<style>.reveal .highlight pre { white-space: pre-wrap }</style>"
+
 
 def as_slides(lecture: Path) -> str:
-    """One slide for each text or picture, and one column of slides for each section.
+    """One slide for each short text or picture, and one column of slides for each section.
 
     Code is shown only for the examples by hand, which are the cells whose output nbval compares.
     """
@@ -18,7 +21,7 @@ def as_slides(lecture: Path) -> str:
     cells = []
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            for part in filter(str.strip, cell.source.replace("\n##", "\n\0##").split("\0")):
+            for part in split_text(cell.source):
                 kind = "slide" if part.startswith(("# ", "## ")) else "subslide"
                 marks = {"slideshow": {"slide_type": kind}}
                 cells.append(nbformat.v4.new_markdown_cell(part, metadata=marks))
@@ -35,4 +38,27 @@ def as_slides(lecture: Path) -> str:
         exclude_input_prompt=True,
         exclude_output_prompt=True,
     )
-    return exporter.from_notebook_node(notebook, {"metadata": {"name": lecture.stem}})[0]
+    page = exporter.from_notebook_node(notebook, {"metadata": {"name": lecture.stem}})[0]
+    return page.replace("</head>", f"{_WRAP_CODE}</head>", 1)
+
+
+def split_text(text: str) -> list[str]:
+    """Break at headings, and between paragraphs where a slide is full.
+
+    A formula, list or table stays with the words before it, and a hidden answer stays whole.
+    """
+    parts: list[str] = []
+    for paragraph in filter(str.strip, text.split("\n\n")):
+        last = parts[-1] if parts else ""
+        is_bound = (
+            paragraph.startswith(("$$", "- ", "1. ", "|", " "))
+            or last.count("<details") > last.count("</details")
+            or last.count("```") % 2
+            or (last.startswith("#") and "\n" not in last)
+        )
+        has_room = len(last) + len(paragraph) < _CHARACTERS_PER_SLIDE
+        if parts and (is_bound or (has_room and not paragraph.startswith("#"))):
+            parts[-1] += f"\n\n{paragraph}"
+        else:
+            parts.append(paragraph)
+    return parts

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from nqkit.data.imagenet import classes_of
 from nqkit.data.pictures import PathLike, UnusablePhoto, read_mask, read_photo, upright_shape
-from nqkit.errors import UserError
-from nqkit.files import printable
+from nqkit.errors import UserError, printable
 
 # HEIC and AVIF cannot be read. They are listed so that a study names them as skipped.
 ENDINGS = {

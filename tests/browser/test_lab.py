@@ -33,7 +33,7 @@ def run_imports_and_widgets(page):
     code = [(i, cell["source"]) for i, cell in cells_of(page) if cell["cell_type"] == "code"]
     for index, source in code:
         if "import " in source or "widgets." in source:
-            page.evaluate(f"i => {{ {NOTEBOOK}.content.activeCellIndex = i }}", index)
+            page.evaluate(f"i => {{ ({NOTEBOOK}).content.activeCellIndex = i }}", index)
             command(page, "notebook:run-cell")
 
 

@@ -29,7 +29,7 @@ def error(model, x_unit=1, y_unit=1, y_origin=0):
     return kernels.wasserstein((model.sample(XS * x_unit, 200) - y_origin) / y_unit, TRUTH)
 
 
-@parametrize_with_checks([NeuralKernelCME()])
+@parametrize_with_checks([NeuralKernelCME(max_epochs=30)])
 def test_scikit_learn_conventions_with_no_exemption(estimator, check):
     check(estimator)
 

@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup
 
 import nqkit
 from nqkit.classroom.site import _stage, build_site
+from nqkit.classroom.slides import split_text
 from nqkit.errors import UserError
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -36,12 +37,23 @@ def test_a_lectures_page_and_slides_show_every_picture_with_its_alt_text(site, l
         assert all(len(alt.split()) > 3 and "No description" not in alt for alt in alts)
 
 
+def test_a_long_text_breaks_between_slides_but_not_before_a_formula_or_inside_an_answer():
+    long = "word " * 200
+    slides = [
+        f"## One\n\n{long}\n\n$$x$$",
+        f"<details>\n\n{long}\n\n</details>",
+        "## Two\n\na\n\nb",
+    ]
+    assert split_text("\n\n".join(slides)) == slides
+
+
 def test_the_reference_describes_what_the_package_exports(site):
     reference = page(site / "reference/nqkit.html")
     assert [name for name in nqkit.__all__ if not reference.find(id=f"nqkit.{name}")] == []
 
 
-def test_a_dead_link_is_an_error_that_leaves_the_earlier_site(tmp_path):
+def test_a_dead_link_is_an_error_that_leaves_the_earlier_site(tmp_path, monkeypatch):
+    monkeypatch.setattr("nqkit.classroom.site._reference", lambda package: "Title\n=====\n")
     (tmp_path / "course").mkdir()
     (tmp_path / "site").mkdir()
     shutil.copy(ROOT / "course/conf.py", tmp_path / "course")

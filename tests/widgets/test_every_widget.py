@@ -15,6 +15,20 @@ NAMES = [
 ]
 
 
+@pytest.fixture(scope="module", params=NAMES)
+def made(request):
+    return getattr(widgets, request.param)()
+
+
+@pytest.fixture
+def widget(made):
+    """Some widgets train when they are made, so the tests share one and put its controls back."""
+    starts = {control: control.value for control in made.controls.values()}
+    yield made
+    for control, start in starts.items():
+        control.value = start
+
+
 def positions(control):
     """Every option of a menu or a stepped slider; both ends of any other slider."""
     if isinstance(control, Switches):
@@ -28,9 +42,7 @@ def artists(widget):
     return sum(len(ax.get_children()) for ax in widget.figure.axes)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_every_position_of_every_control_draws_a_new_picture(name):
-    widget = getattr(widgets, name)()
+def test_every_position_of_every_control_draws_a_new_picture(widget):
     first_picture, first_artists = widget.picture.value, artists(widget)
     for label, control in widget.controls.items():
         start, pictures = control.value, set()
@@ -45,18 +57,15 @@ def test_every_position_of_every_control_draws_a_new_picture(name):
     assert artists(widget) == first_artists
 
 
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("end", [0, -1])
-def test_all_controls_at_one_end(name, end):
-    widget = getattr(widgets, name)()
-    for control in widget.controls.values():
-        control.value = positions(control)[end]
-    assert np.isfinite(list(widget.numbers.values())).all()
+def test_all_controls_at_one_end(widget):
+    for end in (0, -1):
+        for control in widget.controls.values():
+            control.value = positions(control)[end]
+        assert np.isfinite(list(widget.numbers.values())).all()
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_reader_with_no_kernel_gets_a_picture(name):
-    data, metadata = getattr(widgets, name)()._repr_mimebundle_()
+def test_a_reader_with_no_kernel_gets_a_picture(widget):
+    data, metadata = widget._repr_mimebundle_()
     picture = Image.open(io.BytesIO(base64.b64decode(data["image/png"])))
     assert picture.width > 900
     assert np.asarray(picture).std() > 10

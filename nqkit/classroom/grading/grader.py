@@ -18,8 +18,7 @@ from nqkit.classroom.grading.notebooks import (
 )
 from nqkit.classroom.grading.private import private_exercises
 from nqkit.classroom.grading.program import Step, as_steps, versions
-from nqkit.errors import UserError
-from nqkit.files import printable
+from nqkit.errors import UserError, printable
 
 _VERSIONS_TRIED = 3
 
