@@ -21,6 +21,7 @@ import torch
 from torch import Tensor
 
 from nqkit.core import Fit, Replication, Training, choose_device, train
+from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_choice, check_count
 from nqkit.experiments.experiment import Cell, Experiment
 from nqkit.experiments.settings import Settings
@@ -198,7 +199,7 @@ def _approximation(
 
     The optimiser's shortfall is in it too, so this bounds the best of the class from above.
     """
-    X = (np.arange(1024)[:, None] + 0.5) / 1024
+    X = midpoints(1024)[:, None]
     arrays = _standardise(X), model.location(X), model.scale(X)
     grid = tuple(torch.tensor(array, dtype=torch.float32) for array in arrays)
     levels = torch.tensor(LEVELS, device=choose_device(device))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_count
 from nqkit.plots.style import ALARM, TRUTH, look
 from nqkit.quantiles import conformal_margin, simulation
@@ -12,7 +13,7 @@ from nqkit.quantiles.intervals import widen
 from nqkit.widgets.base import FigureWidget, slider, steps
 
 MODEL = simulation("wave")
-GRID = (np.arange(200)[:, None] + 0.5) / 200
+GRID = midpoints(200)[:, None]
 CALIBRATION_SIZES = (0, 19, 99, 999)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.special import ndtr
 
+from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array
 from nqkit.plots.style import DATA, TRUTH
 from nqkit.quantiles import holder_model
@@ -18,13 +19,6 @@ BINS = (2, 4, 8, 16, 32, 64, 128, 256)
 SIZES = (256, 1024, 4096)
 BETAS = (0.5, 0.7, 0.9)
 REPLICATIONS = 20
-
-
-def midpoints(n: int) -> Array:
-    """n evenly spaced points in [0, 1]. As covariates they leave no bin empty."""
-    return (np.arange(n) + 0.5) / n
-
-
 GRID = midpoints(4096)
 
 
@@ -58,6 +52,7 @@ def errors(beta: float, n: int) -> Errors:
     """Fit every number of bins to the same samples, and compute the exact excess risks."""
     median = holder_model(beta).location
     truth, noise = median(GRID[:, None]), np.random.default_rng(0).normal(size=(REPLICATIONS, n))
+    # Evenly spaced covariates leave no bin empty.
     samples = median(midpoints(n)[:, None]) + NOISE_SD * noise
     best = [_excess(_best_heights(truth, bins), truth) for bins in BINS]
     fits = [np.median(samples.reshape(REPLICATIONS, bins, -1), axis=-1) for bins in BINS]

@@ -7,6 +7,7 @@ from matplotlib.collections import LineCollection
 from scipy import stats
 
 from nqkit import survival
+from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_count
 from nqkit.plots.style import ALARM, TRUTH, look
 from nqkit.survival.outcomes import Events
@@ -47,7 +48,7 @@ class KMWeightingWidget(FigureWidget):
         rng = np.random.default_rng(seed)
         self._cohort = LAW.rvs(COHORT, random_state=rng), rng.exponential(size=COHORT)
         # Evenly spread, so that ten subjects tell the story of the many.
-        spread = (np.arange(SHOWN) + 0.5) / SHOWN
+        spread = midpoints(SHOWN)
         self._few = LAW.ppf(spread), stats.expon.ppf(spread[[7, 4, 9, 1, 5, 8, 3, 6, 5, 9]])
         caps = [("1", 1.0), ("1.5", 1.5), ("2", 2.0), ("3", 3.0), ("none", np.inf)]
         super().__init__(
