@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from nqkit.core.graphs import CudaGraph
 from nqkit.core.replication import Fit, Replication, Tensors, Training, Weights
+from nqkit.core.resuming import Checkpoint, checkpoint_folder
 from nqkit.core.stack import Losses, Stack, load_row
 from nqkit.core.stopping import EarlyStopping
 
@@ -58,38 +60,51 @@ class StackTraining:
         self.losses = self.stack.validation_losses(self._weights(), self.validation_rows)
         self.stopping = EarlyStopping(settings, self.losses, self._weights())
         self.history = self.losses.new_empty(len(models), settings.max_epochs + 1)
+        self.fits: dict[int, Fit] = {}
+        self.copies: list[dict[int, nn.Module]] = [{} for _ in models]
 
     def run(self, snapshots: Collection[int], advance: Callable[[int], object]) -> list[Fit]:
         """Train to the end, and return the fits in the order of the replications.
 
         ``advance`` is told of each replication's epochs, also of those that an early stop spares.
         """
-        fits: dict[int, Fit] = {}
-        copies: list[dict[int, nn.Module]] = [{} for _ in self.models]
-        on_gpu = self.device.type != "cpu" or self.record
-        for epoch in range(self.settings.max_epochs + 1):
+        checkpoint, start = self._checkpoint(snapshots), 0
+        if checkpoint and (state := checkpoint.load()):
+            start = self._restore(state) + 1
+            advance(len(self.fits) * self.settings.max_epochs + len(self.members) * (start - 1))
+        for epoch in range(start, self.settings.max_epochs + 1):
+            if not self.members:
+                break
             if epoch:
                 self._epoch(epoch, advance)
                 advance(len(self.members))
             self.history[:, epoch] = self.losses
             if epoch in snapshots:
-                for row, member in enumerate(self.members):
-                    if self.stopping.epochs[row] == epoch:
-                        copy = deepcopy(self.models[member])
-                        copies[member][epoch] = load_row(copy, self._weights(), row).eval()
-            if on_gpu and epoch % GPU_EPOCHS_PER_LOOK and epoch < self.settings.max_epochs:
-                continue
-            going_on = self.stopping.active.nonzero().flatten().tolist()
-            if len(going_on) > (len(self.members) // 2 if on_gpu else len(self.members) - 1):
-                continue
-            for row, member in enumerate(self.members):
-                if row not in going_on:
-                    fits[member] = self._finish(row, copies[member])
-                    advance(self.settings.max_epochs - epoch)
-            if not going_on:
-                break
-            self._shrink(going_on)
-        return [fits[member] for member in sorted(fits)]
+                self._snapshot(epoch)
+            advance(self._drop_finished(epoch) * (self.settings.max_epochs - epoch))
+            if checkpoint and checkpoint.is_due(finished=not self.members):
+                checkpoint.save(self._state(epoch))
+        return [self.fits[member] for member in sorted(self.fits)]
+
+    def _snapshot(self, epoch: int) -> None:
+        for row, member in enumerate(self.members):
+            if self.stopping.epochs[row] == epoch:
+                copy = deepcopy(self.models[member])
+                self.copies[member][epoch] = load_row(copy, self._weights(), row).eval()
+
+    def _drop_finished(self, epoch: int) -> int:
+        """Take the replications that have stopped out of the stack, and count them."""
+        on_gpu, before = self.device.type != "cpu" or self.record, len(self.members)
+        if on_gpu and epoch % GPU_EPOCHS_PER_LOOK and epoch < self.settings.max_epochs:
+            return 0
+        going_on = self.stopping.active.nonzero().flatten().tolist()
+        if len(going_on) > (before // 2 if on_gpu else before - 1):
+            return 0
+        for row, member in enumerate(self.members):
+            if row not in going_on:
+                self.fits[member] = self._finish(row, self.copies[member])
+        self._shrink(going_on)
+        return before - len(going_on)
 
     def close(self) -> None:
         """Free the graphs now. They refer back to self, so they would wait for the collector."""
@@ -164,6 +179,9 @@ class StackTraining:
 
     def _shrink(self, rows: list[int]) -> None:
         """Go on with these rows only, each exactly where it was."""
+        if not rows:
+            self.members = []
+            return
         old_stack, old_state = self.stack, self.optimizer.state
         for row in rows:
             load_row(self.models[self.members[row]], old_stack.weights, row)
@@ -180,3 +198,61 @@ class StackTraining:
         self.average = {name: tensor[rows] for name, tensor in self.average.items()}
         self.losses, self.history = self.losses[rows], self.history[rows]
         self.stopping.select(rows)
+
+    def _checkpoint(self, snapshots: Collection[int]) -> Checkpoint | None:
+        if (folder := checkpoint_folder()) is None:
+            return None
+        seeds = [replication.seed for replication in self.replications]
+        start = [*self.stack.weights.values(), *self.train_rows, self.losses]
+        return Checkpoint(
+            folder, (self.settings, seeds, sorted(snapshots), self.device.type), start
+        )
+
+    def _changing(self) -> list[Tensor]:
+        """The tensors that training changes in place, apart from the optimiser's."""
+        weights = [*self.stack.weights.values(), *self.average.values()]
+        return [*weights, *self.stopping.tensors(), self.losses, self.history]
+
+    def _state(self, epoch: int) -> dict[str, Any]:
+        state = {
+            "epoch": epoch,
+            "members": self.members,
+            "fits": {m: (f.model.state_dict(), f.history.tolist()) for m, f in self.fits.items()},
+            "copies": [{e: c.state_dict() for e, c in own.items()} for own in self.copies],
+        }
+        if not self.members:
+            return state
+        return state | {
+            "tensors": self._changing(),
+            "moments": [self.optimizer.state[leaf] for leaf in self.stack.trainable.values()],
+            "orders": [generator.bit_generator.state for generator in self.generators],
+            "dropout": torch.get_device_module(self.device).get_rng_state(self.device)
+            if self.device.type != "cpu"
+            else torch.get_rng_state(),
+        }
+
+    def _restore(self, state: dict[str, Any]) -> int:
+        """Become what ``_state`` saw, and return its epoch."""
+
+        def model(member: int, weights: Weights) -> nn.Module:
+            copy = deepcopy(self.models[member])
+            copy.load_state_dict(weights)
+            return copy.eval()
+
+        for member, own in enumerate(state["copies"]):
+            self.copies[member] |= {epoch: model(member, saved) for epoch, saved in own.items()}
+        for member, (weights, history) in state["fits"].items():
+            self.fits[member] = Fit(model(member, weights), np.array(history), self.copies[member])
+        self._shrink(state["members"])
+        if self.members:
+            for tensor, saved in zip(self._changing(), state["tensors"], strict=True):
+                tensor.copy_(saved)
+            for leaf, moments in zip(self.stack.trainable.values(), state["moments"], strict=True):
+                self.optimizer.state[leaf] = {k: v.to(self.device) for k, v in moments.items()}
+            for generator, saved in zip(self.generators, state["orders"], strict=True):
+                generator.bit_generator.state = saved
+            if self.device.type == "cpu":
+                torch.set_rng_state(state["dropout"])
+            else:
+                torch.get_device_module(self.device).set_rng_state(state["dropout"], self.device)
+        return state["epoch"]

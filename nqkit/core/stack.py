@@ -1,5 +1,6 @@
 """Many copies of one architecture, evaluated as if they were a single module."""
 
+import os
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import partial
@@ -13,6 +14,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from nqkit.core.replication import Loss, Tensors, Weights
 
 Losses = tuple[Loss, Loss]  # For training, and for validation.
+# The fused attention kernels have no batching rule.
+_batchable_attention = partial(sdpa_kernel, SDPBackend.MATH)
+
+
+def compiling() -> bool:
+    """Whether the user wants stacks compiled. That takes a minute each, and a C++ compiler."""
+    return os.environ.get("NQKIT_COMPILE") == "1"
 
 
 class Stack:
@@ -34,6 +42,9 @@ class Stack:
                 name: _lay_out(tensor.detach().to(device)).requires_grad_(tensor.requires_grad)
                 for name, tensor in (parameters | buffers).items()
             }
+        self._stacked_loss = self._mapped(self._loss)
+        if compiling() and device.type == "cpu":
+            self._stacked_loss = torch.compile(self._stacked_loss, dynamic=False)
         self.trainable = {name: leaf for name, leaf in self._leaves.items() if leaf.requires_grad}
         self.weights: Weights = {
             name: leaf.detach()[None] if self._alone else leaf.detach()
@@ -46,7 +57,8 @@ class Stack:
             self._template.train()
         if self._alone:
             return self._loss(self._template, *(tensor[0] for tensor in batch))[None]
-        return self._mapped(self._loss, self._leaves, batch)
+        with _batchable_attention():
+            return self._stacked_loss(self._leaves, *batch)
 
     @torch.no_grad()
     def validation_losses(self, weights: Weights, batch: Tensors) -> Tensor:
@@ -54,19 +66,20 @@ class Stack:
         self._template.eval()
         if self._alone:
             first = {name: tensor[0] for name, tensor in weights.items()}
-            return self._one_loss(self._validation_loss, first, *(t[0] for t in batch))[None]
-        return self._mapped(self._validation_loss, weights, batch)
+            rows = (tensor[0] for tensor in batch)
+            return _one_loss(self._template, self._validation_loss, first, *rows)[None]
+        with _batchable_attention():
+            return self._mapped(self._validation_loss)(weights, *batch)
 
-    def _mapped(self, loss: Loss, weights: Weights, batch: Tensors) -> Tensor:
-        # The fused attention kernels have no batching rule.
-        with sdpa_kernel(SDPBackend.MATH):
-            return vmap(partial(self._one_loss, loss), randomness="different")(weights, *batch)
+    def _mapped(self, loss: Loss) -> Loss:
+        return vmap(partial(_one_loss, self._template, loss), randomness="different")
 
-    def _one_loss(self, loss: Loss, weights: Weights, *batch: Tensor) -> Tensor:
-        def model(*args: object, **kwargs: object) -> Tensor:
-            return functional_call(self._template, weights, args, kwargs)
 
-        return loss(model, *batch)
+def _one_loss(template: nn.Module, loss: Loss, weights: Weights, *batch: Tensor) -> Tensor:
+    def model(*args: object, **kwargs: object) -> Tensor:
+        return functional_call(template, weights, args, kwargs)
+
+    return loss(model, *batch)
 
 
 def _lay_out(stacked: Tensor) -> Tensor:

@@ -40,6 +40,10 @@ class EarlyStopping:
             mask = chosen.view(-1, *[1] * (kept.ndim - 1))
             torch.where(mask, weights[name], kept, out=kept)
 
+    def tensors(self) -> list[Tensor]:
+        """All of its state."""
+        return [*self.kept.values(), self.best, self.active, self.epochs, self.waited]
+
     def select(self, rows: list[int]) -> None:
         """Forget every replication but these."""
         self.kept = {name: tensor[rows] for name, tensor in self.kept.items()}

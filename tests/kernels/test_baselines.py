@@ -6,6 +6,7 @@ import torch
 from scipy import stats
 
 from nqkit import kernels
+from nqkit.core.device import seeded
 from nqkit.experiments.kernels import fitting, protocols
 from nqkit.kernels.baselines.deep_features import DeepFeatures
 from nqkit.kernels.baselines.diffusion import Diffusion
@@ -69,3 +70,21 @@ def test_the_diffusion_samples_a_normal_law_when_its_noise_guess_is_exact():
         torch.manual_seed(0)
         samples = Exact(1).sample(torch.tensor([[3.0]]), 4000)
     assert (samples.mean(), samples.std()) == pytest.approx((4, 0.5), abs=0.03)
+
+
+def test_the_spectral_layer_follows_the_largest_singular_value_as_its_weights_move():
+    with seeded(0):
+        layer = protocols.SpectralLinear(torch.nn.Linear(4, 3))
+        layer.weight.data = torch.randn(3, 4)
+    for _ in range(100):
+        divided = (layer(torch.eye(4)) - layer.bias).T
+    assert torch.allclose(divided, layer.weight / torch.linalg.matrix_norm(layer.weight, 2))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_authors_embeddings_train_as_a_stack_as_they_do_alone(brief_fits):
+    samples = [(X[i : i + 99], Y[i : i + 99], i) for i in (0, 50)]
+    stacked = fitting.fit_embeddings("cme-iterative", samples, dataset="yacht")[1]
+    [alone] = fitting.fit_embeddings("cme-iterative", samples[1:], dataset="yacht")
+    assert stacked.facts == pytest.approx(alone.facts, rel=1e-5)
+    assert stacked.sample(X[:3]).mean(1) == pytest.approx(alone.sample(X[:3]).mean(1), abs=0.01)
