@@ -73,7 +73,8 @@ def run(
 ) -> None:
     """Run the experiment NAME, or list the experiments.
 
-    The same command again resumes a run that was interrupted.
+    The same command again resumes a run that was interrupted. With more replications, methods or
+    datasets, it computes only what is missing.
     """
     from nqkit.experiments.engine.catalogue import CATALOGUE, load_experiment
 
@@ -97,6 +98,31 @@ def run(
     out = out or Path("runs", f"{name}-{scale}")
     runner.run(name, scale, out, **where, **settings)
     click.echo(f"Done. Open {out / 'report.html'}; the table is {out / 'results.csv'}.")
+
+
+@main.command()
+@click.argument("parts", nargs=-1, metavar="[PART]...")
+@click.option("--list", "only_list", is_flag=True, help="Print the stored verdicts; run nothing.")
+@click.option("--scale", type=click.Choice(["quick", "full"]), default="quick", show_default=True)
+@click.option("--device", default="auto", show_default=True, help="auto, cpu or cuda.")
+@click.option("--out", type=click.Path(path_type=Path), help="[default: runs/reproduce-SCALE]")
+@click.option("--jobs", type=click.IntRange(min=1), help="[default: one a core, up to 4]")
+def reproduce(
+    parts: tuple[str, ...], only_list: bool, scale: str, out: Path | None, **where: Any
+) -> None:
+    """Run what the published claims need, and write one page with a verdict on each.
+
+    A PART is quantiles, rl, survival, interference, images or kernels. By default all run.
+    It says the cost first, and the same command again resumes.
+    """
+    from nqkit.experiments.engine import reproduce as claims
+
+    if only_list:
+        click.echo("\n".join(claims.listing(parts)))
+        return
+    out = out or Path("runs", f"reproduce-{scale}")
+    claims.reproduce(parts, scale, out, **where)
+    click.echo(f"Done. Open {out / claims.PAGE}.")
 
 
 @main.command()

@@ -8,14 +8,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from nqkit.experiments.engine.ledger import claims
     from nqkit.experiments.engine.replicate import replicate
     from nqkit.experiments.engine.runner import run
-    from nqkit.experiments.engine.scale import scale_and_device
+    from nqkit.experiments.engine.scale import choose_slice, scale_and_device
     from nqkit.experiments.engine.summaries import describe_stored, published, stored, summarise
     from nqkit.experiments.own_table import fit_and_predict
     from nqkit.experiments.quantiles.slopes import fitted_slopes
 
 __all__ = [
+    "choose_slice",
+    "claims",
     "describe_stored",
     "fit_and_predict",
     "fitted_slopes",
@@ -28,6 +31,8 @@ __all__ = [
 ]
 
 _HOMES = {
+    "choose_slice": "engine.scale",
+    "claims": "engine.ledger",
     "fit_and_predict": "own_table",
     "fitted_slopes": "quantiles.slopes",
     "replicate": "engine.replicate",

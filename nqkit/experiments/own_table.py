@@ -7,7 +7,9 @@ from numpy.typing import ArrayLike
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from nqkit.core.validation import Array, check_choice, check_levels, check_outcomes, check_table
+from nqkit.experiments.engine.own_models import fit_own, is_model
 from nqkit.experiments.kernels.fitting import fit_method
+from nqkit.experiments.survival.own_fits import fit_censored
 from nqkit.kernels import NeuralKernelCME
 from nqkit.quantiles import NQRegressor
 from nqkit.quantiles.linear import fit_linear_quantiles
@@ -21,7 +23,7 @@ CENSORED_METHODS = ("km", "linear", *censored.MODELS, *BACKBONES)
 
 
 def fit_and_predict(
-    method: str,
+    method: Any,
     X: ArrayLike,
     y: Any,
     X_new: ArrayLike,
@@ -34,10 +36,11 @@ def fit_and_predict(
 
     Parameters
     ----------
-    method : str
+    method : str, estimator or callable
         For a plain outcome: ``marginal``, ``linear``, ``boosting``, ``nq``, ``cme-joint``,
         ``cme-iterative``, ``mdn`` or ``flow``. For a censored one: ``km``, ``linear``, ``cox``,
         ``weibull-aft``, ``lognormal-aft``, ``mlp``, ``transformer``, ``kan`` or ``transkan``.
+        Or a scikit-learn estimator, or a function ``fit(X, y)``, as the experiments take them.
     X : array of shape (n, d)
         The training covariates, as numbers with no NaN.
     y : array of shape (n,) or (n, 2)
@@ -67,15 +70,19 @@ def fit_and_predict(
     new = check_table("X_new", X_new, rows.shape[1])
     options: dict[str, Any] = {"levels": tuple(taus), "random_state": seed, "device": device}
     if np.shape(y)[1:] == (2,):
+        everything = censored.Rows(rows, np.column_stack(check_survival(y, len(rows))))
+        if is_model(method):
+            return fit_censored(method, everything, taus, seed=seed, device=device)(new)
         check_choice("method", method, CENSORED_METHODS)
         if method in BACKBONES:
             return CNQRegressor(backbone=method, **options).fit(rows, y).predict_quantiles(new)
         # These methods need no rows for validation or testing.
-        everything = censored.Rows(rows, np.column_stack(check_survival(y, len(rows))))
         split = censored.Split(everything, everything, everything, seed)
         return censored.fit_method(method, [split], taus)[0](new)
-    check_choice("method", method, METHODS)
     outcomes = check_outcomes(y, len(rows))
+    if is_model(method):
+        return fit_own(method, rows, outcomes, taus, seed=seed, device=device)(new)
+    check_choice("method", method, METHODS)
     if method == "linear":
         return fit_linear_quantiles(rows, outcomes, taus)(new)
     if method == "boosting":

@@ -4,13 +4,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from nqkit.core.statistics import standard_errors
 from nqkit.plots.style import TRUTH, WIDTH, log_ticks, look, panels
 
 
 def uci_figure(summary: pd.DataFrame) -> Figure:
     """Draw each method's check loss, coverage and crossing on the real tables.
 
-    The check loss is drawn as a multiple of the best method's on that table.
+    The check loss is drawn as a multiple of the best method's on that table. Bars are two
+    standard errors, if the summary has ``sd`` and ``replications``.
 
     Parameters
     ----------
@@ -24,15 +26,22 @@ def uci_figure(summary: pd.DataFrame) -> Figure:
         A panel for each metric, with a row for each table.
     """
     datasets, methods = list(summary["dataset"].unique()), list(summary["method"].unique())
-    figure, axes = panels((WIDTH, 1.5 + 0.36 * len(datasets)), 1, 3, sharey=True)
+    figure, axes = panels(
+        (WIDTH, 1.3 + len(methods) * (0.05 + 0.09 * len(datasets))), 1, 3, sharey=True
+    )
     for ax, metric in zip(axes, ["check_loss", "coverage", "crossing"], strict=True):
-        means = summary[summary["metric"] == metric].pivot_table("mean", "dataset", "method")
-        means = means.reindex(index=datasets, columns=methods)
+        rows = summary[summary["metric"] == metric]
+        rows = rows.assign(margin=2 * standard_errors(rows) if "sd" in rows else 0)
+        means, margins = (
+            rows.pivot_table(column, "dataset", "method").reindex(index=datasets, columns=methods)
+            for column in ("mean", "margin")
+        )
         if metric == "check_loss":
-            means = means.div(means.min(axis=1), axis=0)
+            means, margins = (table.div(means.min(axis=1), axis=0) for table in (means, margins))
         for i, method in enumerate(methods):
-            heights = np.arange(len(datasets)) + 0.17 * (i - (len(methods) - 1) / 2)
-            ax.plot(means[method], heights, linestyle="", **look(method)._asdict())
+            heights = np.arange(len(datasets)) + 0.7 / len(methods) * (i - (len(methods) - 1) / 2)
+            style = look(method)._asdict() | {"linestyle": "", "elinewidth": 1}
+            ax.errorbar(means[method], heights, xerr=margins[method].fillna(0), **style)
         for row in range(0, len(datasets), 2):
             ax.axhspan(row - 0.5, row + 0.5, color="0.92", zorder=0)
     axes[0].set(xscale="log", xlabel="check loss ÷ the best", ylim=(len(datasets) - 0.5, -0.5))
@@ -42,5 +51,6 @@ def uci_figure(summary: pd.DataFrame) -> Figure:
     axes[1].axvline(0.8, **TRUTH)
     axes[1].set_xlabel("coverage of the 80% interval")
     axes[2].set(xlabel="share of rows with a crossing", xlim=(-0.05, 1.05))
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    columns = 4 if max(len(look(method).label) for method in methods) < 20 else 3
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=columns)
     return figure

@@ -4,9 +4,11 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from nqkit.core.statistics import standard_errors
-from nqkit.plots.style import look
+from nqkit.plots.style import TRUTH, WIDTH, look, panels
 
 
 def mean_lines(
@@ -72,3 +74,28 @@ def replication_dots(ax: Axes, results: pd.DataFrame) -> None:
     sns.pointplot(**shared, errorbar=None, label="mean", **bar)
     ax.set(ylabel="")
     ax.legend(loc="upper right", markerscale=0.5)
+
+
+def difference_bars(pairs: pd.DataFrame, conditions: list[str]) -> Figure:
+    """Draw each method's paired ``difference`` from ``low`` to ``high``, in a panel a condition."""
+    groups, methods = pairs.groupby(conditions, sort=False, dropna=False), pairs["method"].unique()
+    columns = min(len(groups), 4)
+    lines = -(-len(groups) // columns)
+    size = WIDTH, 0.3 + lines * (0.8 + 0.27 * len(methods))
+    figure, axes = panels(size, lines, columns, sharey=True)
+    varying = [c for c in conditions if c == "dataset" or pairs[c].nunique() > 1]
+    for ax, (_, rows) in zip(axes, groups, strict=False):
+        for _, row in rows.iterrows():
+            height, style = list(methods).index(row["method"]), look(row["method"])
+            ax.plot([row["low"], row["high"]], [height] * 2, color=style.color)
+            ax.plot(row["difference"], height, color=style.color, marker=style.marker)
+        ax.axvline(0, **TRUTH)
+        ax.set_title(", ".join(str(rows[c].iloc[0])[-30:] for c in varying))
+        ax.xaxis.set_major_locator(MaxNLocator(12 // (columns + 1)))
+    for ax in axes[len(groups) :]:
+        ax.set_axis_off()
+    axes[0].set_yticks(range(len(methods)), [look(method).label for method in methods])
+    axes[0].set_ylim(len(methods) - 0.5, -0.5)
+    score, reference = pairs["metric"].iloc[0].replace("_", " "), pairs["reference"].iloc[0]
+    figure.supxlabel(f"{score}, minus that of {look(reference).label}", size="medium")
+    return figure

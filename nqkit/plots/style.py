@@ -1,7 +1,10 @@
 """One look for every figure, and one colour and marker for each method."""
 
 import io
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
@@ -95,6 +98,7 @@ _METHODS |= {
     f"{name}-plain": Look(f"{_METHODS[name].label}, slides' loss", "#D55E00", _METHODS[name].marker)
     for name in ("mlp", "transformer", "kan", "transkan", "linear", "km")
 }
+_own: ContextVar[Sequence[tuple[str, Look]]] = ContextVar("own", default=())
 
 
 def look(method: str) -> Look:
@@ -111,7 +115,24 @@ def look(method: str) -> Look:
         A named tuple of ``label``, ``color`` and ``marker``. A method of your own keeps its name
         as the label, and is a black star.
     """
-    return _METHODS.get(method, Look(method, "black", "*"))
+    return _METHODS.get(method) or dict(_own.get()).get(method, Look(method, "black", "*"))
+
+
+@contextmanager
+def own_looks(methods: Sequence[str]) -> Iterator[None]:
+    """In this block each of these methods has a look of its own, and a label that fits a legend."""
+    colours = cycle(["black", "#b2182b", "#01665e", "#762a83", "#8c510a", "#2166ac", "#7f7f00"])
+    marks = zip(methods, colours, cycle("*p8Hd1x"), strict=False)
+    token = _own.set(
+        [
+            (name, Look(name if len(name) <= 28 else f"{name[:22]}… ({number})", colour, marker))
+            for number, (name, colour, marker) in enumerate(marks, 1)
+        ]
+    )
+    try:
+        yield
+    finally:
+        _own.reset(token)
 
 
 def level_colours(levels: Any) -> np.ndarray:

@@ -36,8 +36,11 @@ def cohort_curves(summary: pd.DataFrame) -> Figure:
         ax.fill_between(curve.index, *band, color=colour, alpha=0.3, linewidth=0)
         ax.plot(curve["survival"], color=colour, linewidth=1.1)
         ax.axvspan(totals["horizon"], curve.index[-1], color="0.9", zorder=0)
-        title = f"{str(name).upper()}\nn = {totals['subjects']:,.0f}"
-        ax.set(title=title, xlabel=COHORTS[str(name)][1], xlim=(0, curve.index[-1]), ylim=(0, 1))
+        title, unit = (
+            (str(name).upper(), COHORTS[str(name)][1]) if name in COHORTS else (name, "time")
+        )
+        title = f"{title}\nn = {totals['subjects']:,.0f}"
+        ax.set(title=title, xlabel=unit, xlim=(0, curve.index[-1]), ylim=(0, 1))
         ax.xaxis.set_major_locator(MaxNLocator(3))
     axes[0].set_ylabel("share without the event")
     return figure

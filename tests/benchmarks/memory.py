@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 from nqkit import experiments
-from nqkit.experiments.engine import workers
+from nqkit.experiments.engine.attempt import Task, attempt
 from nqkit.experiments.engine.folder import RunFolder
 from nqkit.experiments.quantiles import tables
 from nqkit.quantiles import protocol_settings
@@ -34,16 +34,16 @@ full = tables.EXPERIMENT.full
 cells = tables.cells(full)
 largest = {"protocol": "authors", "n": 2048, "dataset": "additive", "method": "dqr"}
 report("After imports")
-record = workers.attempt(
-    workers.Job(NAME, full, device), largest | {"replications": (0, 100)}
-).record
+cell = largest | {"replications": (0, 100)}
+with tempfile.TemporaryDirectory() as scratch:
+    record = attempt(Task(NAME, full, cell, Path(scratch), None), device).record
 report("After the largest cell")
 with tempfile.TemporaryDirectory() as out:
     folder = RunFolder(Path(out), NAME, full)
     with folder.owned():
         for cell in cells:
             rows = len(record["columns"]["value"])
-            labels = {key: [cell[key]] * rows for key in largest}
+            labels = {key: [cell[key]] * rows for key in largest if cell[key] != "dqr"}
             folder.save(cell, record | {"columns": record["columns"] | labels})
     table = experiments.run(NAME, "full", out, device=device, progress=False)
 report(f"After joining {len(table):,} rows")

@@ -1,6 +1,13 @@
 """However a run is spread out or cut short, it ends with the table of a plain run."""
 
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
 import pytest
+import torch
 
 from nqkit.experiments.engine import workers
 
@@ -43,6 +50,75 @@ def test_two_jobs(tiny, spawn, wait_for, plain_table, tmp_path):
     wait_for(lambda: len(list(tmp_path.glob("waiting-*"))) == 2)
     (tmp_path / "hold").unlink()
     assert run.wait() == 0
+    assert (tmp_path / "run/results.csv").read_bytes() == plain_table
+
+
+@pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL], ids=str)
+def test_no_worker_outlives_its_parent(tiny, spawn, wait_for, tmp_path, sent):
+    (tmp_path / "hold").touch()
+    run = spawn("nqkit", *tiny, "--jobs=2", "--out", tmp_path / "run")
+    wait_for(lambda: len(list(tmp_path.glob("waiting-*"))) == 2)
+    children = psutil.Process(run.pid).children(recursive=True)
+    run.send_signal(sent)
+
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    # The two that wait would do so for ever.
+    assert len(children) >= 2
+    wait_for(lambda: not any(map(alive, children)))
+
+
+def test_a_worker_that_dies_costs_its_own_cell_alone(tiny, spawn, wait_for, tmp_path):
+    (tmp_path / "hold").touch()
+    run = spawn("nqkit", *tiny, "--jobs=2", "--out", tmp_path / "run")
+    wait_for(lambda: len(list(tmp_path.glob("waiting-*"))) == 2)
+    psutil.Process(int(next(tmp_path.glob("waiting-*")).name.split("-")[1])).kill()
+    (tmp_path / "hold").unlink()
+    assert run.wait() == 1
+    assert len(list(tmp_path.glob("run/cells/*.json"))) == 5
+    assert "A worker died" in (tmp_path / "run/failures.txt").read_text()
+
+
+def test_workers_take_the_gpus_in_turn_and_do_not_outnumber_the_cores(monkeypatch):
+    monkeypatch.setattr(workers, "cpu_count", lambda: 4)
+    assert workers.worker_devices("cpu", 1000) == ["cpu"] * 4
+    monkeypatch.setattr(workers, "choose_device", torch.device)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    assert workers.worker_devices("cuda", 9) == ["cuda:0", "cuda:1", "cuda:2", "cuda:0"]
+    assert workers.worker_devices("cuda:1", 2) == ["cuda:1"] * 2
+
+
+def test_a_worker_starts_only_for_a_cell(monkeypatch):
+    class Pool(ThreadPoolExecutor):
+        def __init__(self, *_, **options):
+            started.append(options["env"])
+            super().__init__(1)
+
+        def shutdown(self, kill_workers):
+            super().shutdown()
+
+    started = []
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(workers, "cpu_count", lambda: 8)
+    monkeypatch.setattr(workers.loky, "ProcessPoolExecutor", Pool)
+    monkeypatch.setattr(workers, "attempt", lambda task, device: device)
+    assert list(workers.locally(["only"], ["a", "b", "c", "d"])) == [("only", "a")]
+    assert started == [{"OMP_NUM_THREADS": "2"}]
+
+
+def test_a_full_disk_gets_one_line_and_the_run_resumes(tiny, cli, plain_table, tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))"
+    script = f"from nqkit.cli import main; {limit}; main()"
+    command = [sys.executable, "-B", "-c", script, *tiny, "--out", tmp_path / "run"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1
+    assert f"Cannot write to {tmp_path / 'run'}: File too large" in line and "resumes" in line
+    cli(*tiny, "--out", tmp_path / "run")
     assert (tmp_path / "run/results.csv").read_bytes() == plain_table
 
 

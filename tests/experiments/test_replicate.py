@@ -59,7 +59,9 @@ def test_an_edit_to_anything_that_the_function_uses_is_noticed(old, new):
 
 
 def test_a_comment_an_unused_value_a_call_or_a_new_process_is_no_edit():
-    moved = study(f"# A note.\n\n{NOTEBOOK}".replace("), 5", "), 6"))
+    moved = study(
+        f"# A note.\n\n{NOTEBOOK}".replace("), 5", "), 6").replace("2):", '2):\n    "Doc."')
+    )
     moved(0)
     assert fingerprint(moved) == fingerprint(study())
     code = f"names = {{'__name__': 'notebook'}}; exec({NOTEBOOK!r}, names)\n"

@@ -30,12 +30,11 @@ def test_a_failed_cell_loses_no_other_and_is_retried(cli, tiny, tmp_path):
     assert not (out / "failures.txt").exists()
 
     before = (out / "results.csv").read_bytes()
-    assert "protocols = ['slides'], not ['authors']" in cli(
-        *tiny, "--set=protocols=authors", "--out", out, status=1
-    )
+    reseeded = [each.replace("seed=3", "seed=4") for each in tiny]
+    assert "seed = 3, not 4" in cli(*reseeded, "--out", out, status=1)
     heads = tmp_path / "heads.py"
     heads.write_text(heads.read_text().replace("softplus", "relu"))
-    assert "holds a run with methods" in cli(*tiny, "--out", out, status=1)
+    assert "another 'gated': it has been edited" in cli(*tiny, "--out", out, status=1)
     assert (out / "results.csv").read_bytes() == before
 
 
@@ -74,6 +73,15 @@ def test_a_folder_with_other_contents_is_left_alone(refusal, tmp_path, name, con
         ("quantile-rates --set datasets=holder-0-d1", "holder-0.5-d1"),
         ("quantile-rates --set dimensions=1", "at least 2"),
         ("quantile-uci --set datasets=boston", "concrete, energy"),
+        ("quantile-tables --set datasets=my.csv:y", "needs quantile-uci"),
+        ("quantile-uci --set datasets=nowhere.csv:y", "There is no file"),
+        ("quantile-tables --scale full --set replications=100000 --set cell_size=1", "cells"),
+        ("quantile-tables --set sizes=10000000000", "sizes can be at most"),
+        ("quantile-tables --set test_size=10000000000", "test_size can be at most"),
+        ("quantile-tables --set seed=100000000000000000", "seed can be at most"),
+        ("quantile-tables --scale full --set sizes=9000000", "sizes times cell_size"),
+        ("quantile-rates --set widths=1000000", "widths can be at most"),
+        ("interference-one-step --set sides=100000", "sides can be at most"),
     ],
 )
 def test_a_mistake_gets_one_line_and_no_folder(refusal, tmp_path, arguments, message):

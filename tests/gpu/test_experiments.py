@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.linear_model import Ridge
 
 from nqkit import experiments
 from nqkit.experiments.engine.catalogue import CATALOGUE, load_experiment
@@ -91,3 +92,10 @@ def test_a_method_runs_under_its_authors_protocol(method, brief_fits, gpu, monke
 def test_an_experiment_runs_on_the_cpu(name, brief_fits, needs_data):
     needs_data(*DOWNLOADS.get(name, []))
     run(name, load_experiment(name).quick.methods[0], device="cpu")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["quantile-tables", "quantile-rates"])
+def test_an_own_estimator_runs_beside_networks(name, brief_fits):
+    table = experiments.run(name, progress=False, methods=[Ridge, "nq"], **SMALL[name])
+    assert np.isfinite(table["value"]).all() and set(table["method"]) == {"Ridge", "nq"}

@@ -11,7 +11,7 @@ import torch
 
 import nqkit
 from nqkit import images, interference, quantiles, rl, survival
-from nqkit.core import Replication, Training, graphs, mlp, train
+from nqkit.core import Replication, Training, epochs, graphs, mlp, resuming, train
 from nqkit.interference.networks import MODELS
 from nqkit.quantiles.networks import HEADS
 from nqkit.rl.named_agents import AGENTS
@@ -156,3 +156,27 @@ def test_a_cpu_tensor_in_a_loss_is_found(planted, brief_fits, monkeypatch):
         monkeypatch.setattr("nqkit.quantiles.regressor.check_loss", check_loss)
     with pytest.raises(RuntimeError, match="same device") if planted else nullcontext():
         nqkit.NQRegressor().fit(X, Y)
+
+
+def test_a_killed_stack_resumes_to_the_same_weights(gpu, tmp_path, monkeypatch):
+    def fit():
+        x = torch.linspace(-1, 1, 24)[:, None]
+        samples = [Replication((x,), seed=seed) for seed in range(2)]
+        loss, brief = lambda model, x: (model(x) - x).square().mean(), Training(max_epochs=12)
+        return train(lambda: mlp(1, [4], 1), loss, samples, brief, device=gpu)[1]
+
+    def dying(self, epoch, advance, run=epochs.StackTraining._epoch):
+        seen.append(epoch)
+        if len(seen) == 7:
+            raise KeyboardInterrupt
+        run(self, epoch, advance)
+
+    unbroken, seen = fit(), []
+    monkeypatch.setattr(resuming, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(epochs.StackTraining, "_epoch", dying)
+    with resuming.resumable(tmp_path):
+        with pytest.raises(KeyboardInterrupt):
+            fit()
+        resumed = fit()
+    assert len(seen) == 13
+    torch.testing.assert_close(resumed.model.state_dict(), unbroken.model.state_dict())

@@ -6,6 +6,7 @@ Each folder here is one release, as ``record_release.py`` saw it. nbval runs its
 import json
 import pickle
 import shutil
+from hashlib import sha256
 from pathlib import Path
 
 import pandas as pd
@@ -13,6 +14,7 @@ import pytest
 
 from nqkit import experiments, rl
 from nqkit.classroom.locate import course_root
+from nqkit.experiments.engine.catalogue import load_experiment
 
 from .record_release import RECIPE, RUN, answers, interface
 
@@ -79,10 +81,20 @@ def test_every_command_keeps_its_flags(release, today):
         assert set(flags) <= set(today["commands"][command]), command
 
 
-@pytest.mark.parametrize("part", ["checks", "presets"])
-def test_checks_keep_their_arguments_and_presets_their_settings_and_cells(release, today, part):
-    old = recorded(release)[part]
-    assert {name: today[part].get(name) for name in old} == old
+def test_checks_keep_their_arguments(release, today):
+    old = recorded(release)["checks"]
+    assert {name: today["checks"].get(name) for name in old} == old
+
+
+def test_presets_keep_their_settings_and_cells_and_at_most_gain_methods(release):
+    for preset, old in recorded(release)["presets"].items():
+        name, scale = preset.split()
+        experiment = load_experiment(name)
+        settings = getattr(experiment, scale)
+        assert set(old["methods"]) <= set(settings.methods)
+        then = settings.changed({"methods": old["methods"]})
+        cells = json.dumps(experiment.cells(then), sort_keys=True).encode()
+        assert then.record() | {"cells": sha256(cells).hexdigest()[:16]} == old
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -111,6 +123,34 @@ def test_a_half_finished_run_keeps_its_cells_and_computes_the_others(release):
     assert table.groupby("method")["replication"].nunique().to_dict() == {"nq": 2, "dqr": 2}
     stored = pd.concat(pd.DataFrame(json.loads(text)["columns"]) for text in done.values())
     assert sorted(table.loc[table["method"] == "nq", "value"]) == sorted(stored["value"])
+
+
+def test_a_run_grows_with_a_notice(release, capsys):
+    done = {path: path.read_bytes() for path in release.glob("run/cells/*.json")}
+    table = experiments.run("quantile-tables", out=release / "run", **RUN | {"replications": 3})
+    assert "2 cell(s) in" in (said := capsys.readouterr().out) and "another version" in said
+    assert "another version" in (release / "run/report.html").read_text(encoding="utf-8")
+    assert {path: path.read_bytes() for path in done} == done
+    assert table.groupby("method")["replication"].nunique().to_dict() == {"nq": 3, "dqr": 3}
+
+
+def test_a_run_of_an_own_head_resumes_unless_its_text_has_changed(release, capsys):
+    source = "def head(v, g):\n    return v + g.exp().cumsum(-1)\n"
+    run, file = release / "run", release / "mine.py"
+    # What that release wrote for such a run: a digest of the text, and cells under its name.
+    old = f'"head@{sha256(source.encode()).hexdigest()[:12]}", "dqr"'
+    (run / "run.json").write_text((run / "run.json").read_text().replace('"nq", "dqr"', old))
+    for path in list(run.glob("cells/*.json")):
+        text = path.read_text().replace('"nq"', '"head"')
+        name = sha256(json.dumps(json.loads(text)["cell"], sort_keys=True).encode()).hexdigest()
+        path.rename(run / f"cells/{name[:16]}.json").write_text(text)
+    settings = RUN | {"methods": f"{file}:head"}
+    file.write_text(source.replace("exp", "abs"))
+    with pytest.raises(ValueError, match="has been edited"):
+        experiments.run("quantile-tables", out=run, **settings)
+    file.write_text(source)
+    assert experiments.run("quantile-tables", out=run, **settings).value[0] == 0.29801902174949646
+    assert "cannot tell whether you have edited what it calls" in capsys.readouterr().out
 
 
 def test_a_course_copy_keeps_its_edits_and_gets_updates(release, cli, monkeypatch):

@@ -20,6 +20,16 @@ class Entry(NamedTuple):
     full_cost: str
 
 
+# The parts of the sources, each named as the topic whose ``claims`` module lists its claims.
+PARTS = {
+    "quantiles": "Talk, part 1: non-crossing quantile networks",
+    "rl": "Talk, part 1: distributional reinforcement learning",
+    "survival": "Talk, part 2: censored survival",
+    "interference": "Talk, part 3: policy evaluation under interference",
+    "images": "Talk, part 4: images",
+    "kernels": "Poster: neural-kernel mean embeddings",
+}
+
 CATALOGUE = {
     "quantile-tables": Entry(
         "quantiles.tables:EXPERIMENT",

@@ -1,9 +1,11 @@
 """What an experiment consists of."""
 
+import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote
 
 import pandas as pd
 
@@ -30,12 +32,17 @@ class Experiment(Generic[SettingsT]):
         Lists the cells. The settings alone decide them.
     run_cell : callable
         ``run_cell(settings, cell, device)`` returns tidy rows with at least the columns
-        ``dataset``, ``method``, ``replication``, ``metric`` and ``value``.
+        ``dataset``, ``method``, ``replication``, ``metric`` and ``value``. If the run is kept, the
+        cell's key ``"checkpoints"`` names a folder for files.
     prepare : callable
         Runs once before any cell, so that a missing download is one error and not one per cell.
-    checkpoints : bool
-        Whether cells are long enough to save their progress. If so, and the run has a folder,
-        ``run_cell`` finds the folder for that under the cell's key ``"checkpoints"``.
+    methods_of, only : callable
+        For cells that serve several methods: those that a cell serves, and the cell that serves
+        only some of them.
+    score : str
+        The metric by which the report compares methods replication by replication, if any.
+    overlap : float
+        Test rows over training rows, where replications are splits of one table. Else 0.
     packages : tuple of str
         Further packages whose versions ``run.json`` records.
     summarise : callable
@@ -47,9 +54,18 @@ class Experiment(Generic[SettingsT]):
     cells: Callable[[SettingsT], list[Cell]]
     run_cell: Callable[[SettingsT, Cell, str], pd.DataFrame]
     prepare: Callable[[SettingsT], object] = lambda settings: None
-    checkpoints: bool = False
+    methods_of: Callable[[SettingsT, Cell], list[str]] = lambda settings, cell: [cell["method"]]
+    only: Callable[[Cell, list[str]], Cell] = lambda cell, methods: cell
+    score: str = ""
+    overlap: float = 0.0
     packages: tuple[str, ...] = ()
     summarise: Callable[[pd.DataFrame], pd.DataFrame] = summarise
+
+
+def checkpoint_name(name: str) -> str:
+    """A dataset's or method's name as part of a file's."""
+    safe = name if name.isidentifier() else quote(name, safe="")
+    return safe if len(safe) <= 100 else hashlib.sha256(name.encode()).hexdigest()[:16]
 
 
 def method_cells(settings: Settings, **axes: Iterable[Any]) -> list[Cell]:

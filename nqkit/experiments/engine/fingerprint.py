@@ -1,51 +1,82 @@
-"""A digest that changes when a user edits a function, or anything of theirs that it uses."""
+"""A digest that changes when a user edits their code, or anything of theirs that it uses."""
 
+import dis
 import hashlib
 import inspect
-from collections.abc import Callable, Iterator
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from datetime import date
+from enum import Enum
 from functools import partial
-from types import CodeType
+from pathlib import Path, PurePath
+from types import CellType, CodeType
 from typing import Any
 
 import numpy as np
 import torch
 
 _PLAIN = (bool, int, float, complex, str, bytes, range, slice, type(None), np.generic)
+_PRINTABLE = (PurePath, Enum, date, torch.dtype, torch.device, np.dtype, np.ufunc)
+_LIBRARIES = (
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    sysconfig.get_path("stdlib"),
+    str(Path(__file__).parents[2]),
+)
+# Python 3.13 notes a class's line, and copying or pickling an instance notes its slots.
+_INCIDENTAL = ("__firstlineno__", "__slotnames__", "__module__", "__doc__")
 
 
-def fingerprint(function: Callable[..., Any]) -> str:
-    """The same in every Python process of one version, wherever the function's lines stand."""
-    home = getattr(function, "func", function).__module__
+def fingerprint(code: Any) -> str:
+    """Of a function, class or object. Installed libraries count by their names alone.
+
+    It is the same in every Python process of one version, wherever the code's lines stand.
+    """
     seen: dict[int, Any] = {}  # Holds each value, so that its id is not given out again.
 
     def parts(value: Any) -> Iterator[Any]:
-        if isinstance(value, _PLAIN):
+        if isinstance(value, _PLAIN + _PRINTABLE):
             yield value
         elif isinstance(value, torch.Tensor | np.ndarray):
             yield value.tolist()
         elif id(value) not in seen:
             seen[id(value)] = value
             yield getattr(value, "__qualname__", type(value).__qualname__)
-            for inner in _contents(value, home):
+            for inner in _contents(value):
                 yield from parts(inner)
 
-    return hashlib.sha256(repr(list(parts(function))).encode()).hexdigest()[:12]
+    return hashlib.sha256(repr(list(parts(code))).encode()).hexdigest()[:12]
 
 
-def _contents(value: Any, home: str) -> list[Any]:
+def changed_parameters(estimator: Any) -> dict[str, Any]:
+    """Those of a scikit-learn estimator that differ from their defaults."""
+    defaults = {k: p.default for k, p in inspect.signature(type(estimator)).parameters.items()}
+    given = estimator.get_params(deep=False)
+    return {k: v for k, v in given.items() if repr(v) != repr(defaults.get(k))}
+
+
+def _is_own(module: str | None) -> bool:
+    if str(module).partition(".")[0] in sys.stdlib_module_names:
+        return False
+    file = getattr(sys.modules.get(str(module)), "__file__", None)
+    return module == "__main__" or not file or not any(map(Path(file).is_relative_to, _LIBRARIES))
+
+
+def _contents(value: Any) -> list[Any]:
     if isinstance(value, CodeType):
-        return [value.co_code, *value.co_names, *value.co_consts]
+        # Not the bytes, which a new docstring shifts.
+        steps = [(step.opname, step.argval) for step in dis.get_instructions(value)]
+        return [value.co_varnames, *steps]
     if inspect.isfunction(value):
-        used = _names(value.__code__) if value.__module__ == home else []
-        return [
-            value.__code__,
-            value.__defaults__,
-            value.__kwdefaults__,
-            *(cell.cell_contents for cell in value.__closure__ or ()),
-            *(value.__globals__[name] for name in used if name in value.__globals__),
-        ]
+        enclosed = list(map(_held, value.__closure__ or ()))
+        if not _is_own(value.__module__):
+            return enclosed + [value.__code__] * (value.__name__ == "<lambda>")
+        used = [value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__]
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, *enclosed, *used]
     if inspect.isclass(value):
-        return [value.__bases__, dict(vars(value))] if value.__module__ == home else []
+        return [value.__bases__, dict(vars(value))] if _is_own(value.__module__) else []
     if isinstance(value, partial):
         return [value.func, value.args, value.keywords]
     if inspect.ismethod(value):
@@ -53,20 +84,26 @@ def _contents(value: Any, home: str) -> list[Any]:
     if isinstance(value, staticmethod | classmethod | property):
         return [getattr(value, "__func__", None), getattr(value, "fget", None)]
     if isinstance(value, dict):
-        # Python 3.13 notes a class's line, and copying one of its instances notes its slots.
-        return [
-            item for item in value.items() if item[0] not in ("__firstlineno__", "__slotnames__")
-        ]
+        return [item for item in value.items() if item[0] not in _INCIDENTAL]
     if isinstance(value, set | frozenset):
-        return sorted(map(repr, value))
+        return sorted(map(fingerprint, value))
     if isinstance(value, list | tuple):
         return list(value)
     if inspect.ismodule(value):
-        return [value.__name__]
-    return [
-        type(value),
-        value.to_dict() if hasattr(value, "to_dict") else getattr(value, "__dict__", None),
-    ]
+        names = vars(value) if _is_own(value.__name__) else {}
+        return [value.__name__, {k: v for k, v in names.items() if not k.startswith("__")}]
+    if hasattr(value, "get_params"):
+        learned = {k: v for k, v in vars(value).items() if k.endswith("_")}
+        return [type(value), changed_parameters(value), learned]
+    state = value.to_dict() if hasattr(value, "to_dict") else getattr(value, "__dict__", None)
+    return [type(value), state]
+
+
+def _held(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # The variable has no value yet.
+        return None
 
 
 def _names(code: CodeType) -> list[str]:

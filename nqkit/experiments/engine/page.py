@@ -1,38 +1,22 @@
 """A run's report, as one self-contained HTML page."""
 
 import base64
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from jinja2 import Environment
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 
 from nqkit.core.statistics import standard_errors
-from nqkit.experiments.engine.catalogue import load_report
-from nqkit.plots.style import look, styled, to_png
-
-_PAGE = """<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><title>{{ run.experiment }}</title>
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<style>
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
-img { max-width: 100% } .wide { overflow-x: auto } .warning { color: #a40000; font-weight: bold }
-table { border-collapse: collapse; font-size: 13px; font-variant-numeric: tabular-nums }
-td, th { padding: 2px 8px; border: 0; border-bottom: 1px solid #ddd; text-align: right }
-td { white-space: nowrap } thead th { text-align: center } dt { float: left; width: 9rem }
-</style></head><body>
-<h1>{{ run.experiment }}</h1>
-{% if not run.complete %}<p class="warning">Some cells failed and are missing below.</p>{% endif %}
-<dl>{% for key, value in run.settings.items() %}
-<dt>{{ key }}</dt><dd>{{ value | join(", ") if value is sequence and value is not string else value }}</dd>
-{% endfor %}<dt>device</dt><dd>{{ run.device }}</dd>
-<dt>time in cells</dt><dd>{{ run.seconds }} s</dd></dl>
-{% for section in sections %}<h2>{{ section.title }}</h2><p>{{ section.text }}</p>
-{% if section.figure %}<img alt="{{ section.text }}" src="data:image/png;base64,{{ png(section.figure) }}">{% endif %}
-{% if section.table is not none %}<div class="wide">{{ html(section.table) | safe }}</div>{% endif %}
-{% endfor %}</body></html>
-"""  # noqa: E501
+from nqkit.experiments.engine import claims_page
+from nqkit.experiments.engine.catalogue import CATALOGUE, load_experiment, load_report
+from nqkit.experiments.engine.claims_page import digits
+from nqkit.experiments.engine.estimates import Estimate
+from nqkit.experiments.engine.ledger import ledger
+from nqkit.plots.comparisons import difference_bars
+from nqkit.plots.style import look, own_looks, styled, to_png
 
 
 @dataclass(frozen=True)
@@ -45,26 +29,77 @@ class Section:
     figure: Figure | None = None
 
 
-def render_report(run: dict[str, Any], summary: pd.DataFrame) -> str:
-    """Lay out the settings in ``run`` and then its experiment's sections. All text is escaped."""
-    page = Environment(autoescape=True).from_string(_PAGE)
-    with styled():
-        return page.render(
+def render_report(
+    run: Mapping[str, Any],
+    summary: pd.DataFrame,
+    pairs: pd.DataFrame | None = None,
+    notices: Sequence[str] = (),
+) -> str:
+    """Lay out the verdict, the paired differences, and the experiment's own sections."""
+    name = run["experiment"]
+    lines = [
+        line
+        for line in ledger([CATALOGUE[name].home.partition(".")[0]])
+        if any(study.experiment == name for study in line.runs)
+        or line.claim.command.split()[2:3] == [name]
+    ]
+    runs = {study: (run, summary) for line in lines for study in line.runs}
+    study = load_experiment(name).full.record()
+    known, methods = load_experiment(name).quick, summary["method"].unique()
+    own_data = all(":" in dataset for dataset in summary["dataset"].unique())
+    with styled(), own_looks([m for m in methods if m not in known.known_methods]):
+        paired = [] if pairs is None or pairs.empty else [_paired(name, pairs)]
+        return claims_page.PAGES.get_template("report.html").render(
             run=run,
-            sections=load_report(run["experiment"])(summary),
-            png=lambda figure: base64.b64encode(to_png(figure)).decode(),
+            own_data=own_data,
+            entries=[claims_page.entry(line, runs, "not in this run") for line in lines],
+            tally=claims_page.tally(lines),
+            differences=list(claims_page.differences(run["settings"], study)),
+            notices=notices,
+            sections=[*paired, *load_report(name)(summary)],
+            plainly=claims_page.plainly,
+            png=_png,
             html=lambda table: table.to_html(escape=True, na_rep="", border=0),
         )
 
 
+def _png(figure: Figure) -> str:
+    for text in figure.findobj(Text):
+        if "\\mathdefault" not in text.get_text():  # Dollars in a user's names are no formula.
+            text.set_parse_math(False)
+    return base64.b64encode(to_png(figure)).decode()
+
+
+def _paired(name: str, pairs: pd.DataFrame) -> Section:
+    experiment, reference = load_experiment(name), look(pairs["reference"].iloc[0]).label
+    score = experiment.score.replace("_", " ")
+    better = "higher" if experiment.score == "score" else "lower"
+    text = (
+        f"Each method's {score} minus that of {reference}, replication by replication, with 95% "
+        f"intervals. A {better} {score} is better. Where an interval holds 0, this run cannot "
+        "tell the two apart; more replications go into the same folder."
+    )
+    if experiment.overlap:
+        text += " The splits share rows, so the errors have Nadeau and Bengio's correction."
+    conditions = list(pairs.columns[: pairs.columns.get_loc("method")].drop("metric"))
+    shown = pairs[["difference", "se", "low", "high"]].map(lambda x: digits(x, 3), "ignore")
+    table = shown.assign(
+        **{"lower in": pairs["lower_in"].astype(str) + " of " + pairs["replications"].astype(str)}
+    )
+    index = pairs[conditions].assign(method=[look(m).label for m in pairs["method"]])
+    figure = (
+        difference_bars(pairs, conditions)
+        if len(pairs[conditions].drop_duplicates()) <= 8
+        else None
+    )
+    title = f"Paired differences from {reference}"
+    return Section(title, text, table.set_axis(pd.MultiIndex.from_frame(index)), figure)
+
+
 def with_errors(rows: pd.DataFrame) -> "pd.Series[str]":
     """Each row of a summary as text: its mean, and in brackets the standard error."""
-    cells = [
-        f"{mean:.3g}"
-        if pd.isna(error) or not error
-        else f"{mean:#.3g} ({error:.2g})".replace(". ", " ")
-        for mean, error in zip(rows["mean"], standard_errors(rows), strict=True)
-    ]
+    pairs = zip(rows["mean"], standard_errors(rows), strict=True)
+    cells = [claims_page.written(Estimate(mean, error)) for mean, error in pairs]
     return pd.Series(cells, index=rows.index, dtype=object)
 
 

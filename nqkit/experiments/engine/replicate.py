@@ -27,8 +27,8 @@ def replicate(
         One a replication.
     out : path, optional
         A folder in which each replication is saved as it ends, so that the same call resumes. If
-        you edit the function, or a function, class or value of your notebook that it uses, the
-        run starts afresh in another subfolder. Edits to imported modules are not noticed.
+        you edit the function, or a function, class or value of yours that it uses, the run
+        starts afresh in another subfolder.
 
     Returns
     -------

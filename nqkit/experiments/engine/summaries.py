@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -31,6 +32,13 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
 def _stored_folders(name: str) -> list[Path]:
     check_choice("stored result", name, sorted(p.name for p in (_HERE / "results").iterdir()))
     return sorted(file.parent for file in (_HERE / "results" / name).glob("*/run.json"))
+
+
+def stored_run(name: str, run: str) -> tuple[dict[str, Any], pd.DataFrame]:
+    """The record and the summary of one stored run."""
+    folder = _HERE / "results" / name / run
+    record = json.loads((folder / "run.json").read_text(encoding="utf-8"))
+    return record, pd.read_csv(folder / "summary.csv")
 
 
 def stored(name: str) -> pd.DataFrame:
@@ -74,7 +82,7 @@ def describe_stored(name: str, run: str | None = None) -> str:
         check_choice("stored run", run, folders)
     lines = []
     for label in folders if run is None else [run]:
-        record = json.loads((folders[label] / "run.json").read_text(encoding="utf-8"))
+        record = stored_run(name, label)[0]
         minutes = record["cpu_seconds"] / 60
         lines.append(
             f"Stored run '{label}': {record['settings']['replications']} replications; "

@@ -1,103 +1,96 @@
 """Running cells: in this process, on local processes, or on a Dask cluster.
 
-Workers compute, and write nothing but checkpoints. The run folder's owner writes the rest.
+Workers compute, and write nothing but checkpoints and their progress. The run folder's owner
+writes the rest.
 """
 
 import asyncio
-import platform
+import os
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from importlib.metadata import version
-from pathlib import Path
+from collections.abc import Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any
 
+import psutil
 import torch
+from joblib import cpu_count
+from joblib.externals import loky
 
 from nqkit.core import choose_device
-from nqkit.core.progress import progress
 from nqkit.errors import UserError, import_extra
-from nqkit.experiments.engine.catalogue import load_experiment
-from nqkit.experiments.engine.experiment import Cell
-from nqkit.experiments.engine.settings import Settings
+from nqkit.experiments.engine.attempt import Outcome, Task, attempt
 
 SCHEDULER_TIMEOUT_SECONDS = 5
-
-# Seeding torch is process-wide, so a worker with several threads still takes one cell at a time.
-_ONE_AT_A_TIME = threading.Lock()
+Outcomes = Generator[tuple[Task, Outcome], None, None]
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """A cell with its record (rows, cost and machine), or else with the reason why it failed."""
-
-    cell: Cell
-    record: dict[str, Any] | None = None
-    error: str = ""
-
-
-@dataclass(frozen=True)
-class Job:
-    """What all cells of a run share. ``checkpoints`` is an absolute path, if any are kept."""
-
-    name: str
-    settings: Settings
-    device: str
-    checkpoints: str | None = None
+def worker_devices(device: str, jobs: int) -> list[str]:
+    """One device a worker. They take the GPUs in turn, and do not outnumber the cores."""
+    chosen = choose_device(device)
+    devices = [str(chosen)]
+    if chosen.type == "cuda" and chosen.index is None:
+        devices = [f"cuda:{i}" for i in range(torch.cuda.device_count())]
+    count = min(jobs, max(cpu_count(), len(devices)))
+    return [str(chosen)] if count <= 1 else [devices[i % len(devices)] for i in range(count)]
 
 
-def attempt(job: Job, cell: Cell) -> Outcome:
-    """Run one cell. A failure is returned, not raised, so that it costs no other cell."""
-    with _ONE_AT_A_TIME:
-        try:
-            experiment, chosen = load_experiment(job.name), choose_device(job.device)
-            start, cpu_start = time.perf_counter(), time.process_time()
-            place = {"checkpoints": job.checkpoints} if job.checkpoints else {}
-            with progress(job.name, 1, disable=True):  # A worker's bars would garble the runner's.
-                rows = experiment.run_cell(job.settings, cell | place, str(chosen))
-        except Exception:
-            return Outcome(cell, error=traceback.format_exc())
-        packages = ("nqkit", "torch", "numpy", "scipy", "scikit-learn", *experiment.packages)
-        record = {
-            "columns": rows.astype(object).where(rows.notna(), None).to_dict("list"),
-            "seconds": time.perf_counter() - start,
-            "cpu_seconds": time.process_time() - cpu_start,
-            "device": _describe(chosen),
-            "versions": {"python": platform.python_version()} | {p: version(p) for p in packages},
-        }
-    return Outcome(cell, record)
+def locally(tasks: Sequence[Task], devices: list[str]) -> Outcomes:
+    """Yield outcomes as they finish. Workers share the cores out, unless OMP_NUM_THREADS is set.
 
-
-def _describe(device: torch.device) -> str:
-    if device.type == "cuda":
-        return f"cuda: {torch.cuda.get_device_name(device)}"
-    chip, cpuinfo = platform.processor() or platform.machine(), Path("/proc/cpuinfo")
-    for line in cpuinfo.read_text(encoding="utf-8").splitlines() if cpuinfo.exists() else []:
-        if line.startswith("model name"):
-            chip = line.partition(":")[2].strip()
-    return f"{device.type}: {chip}, {torch.get_num_threads()} thread(s) per job"
-
-
-Outcomes = Generator[Outcome, None, None]
-
-
-def locally(job: Job, cells: list[Cell], jobs: int) -> Outcomes:
-    """Yield outcomes as they finish. Jobs share the cores out, unless OMP_NUM_THREADS is set."""
-    from joblib import Parallel, delayed
-
-    waiting = list(cells)
-    parallel = Parallel(jobs, return_as="generator_unordered", batch_size=1)
+    A worker starts only when there is a cell for it. Its share of the cores is the same however
+    few cells are left, so that a resumed run has the digits of an unbroken one.
+    """
+    if len(devices) == 1:
+        yield from ((task, attempt(task, devices[0])) for task in tasks)
+        return
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cpu_count() // len(devices)))
+    options = {"env": {"OMP_NUM_THREADS": threads}, "initargs": (os.getpid(),)}
+    # A pool each, so that a worker keeps its device, and one that dies costs only its own cell.
+    pools: dict[int, Any] = {}
+    waiting, idle = list(reversed(tasks)), list(reversed(range(len(devices))))
+    busy: dict[Future[Outcome], tuple[int, Task]] = {}
     try:
-        for outcome in parallel(delayed(attempt)(job, cell) for cell in cells):
-            waiting.remove(outcome.cell)
-            yield outcome
-    except RuntimeError:  # The pool is broken: the system killed a worker.
-        reason = f"{traceback.format_exc()}\nA worker died, perhaps out of memory: use fewer jobs."
-        yield from (Outcome(cell, error=reason) for cell in waiting)
+        while waiting or busy:
+            while waiting and idle:
+                worker, task = idle.pop(), waiting.pop()
+                if worker not in pools:
+                    pools[worker] = loky.ProcessPoolExecutor(1, initializer=_follow, **options)
+                busy[pools[worker].submit(attempt, task, devices[worker])] = worker, task
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                worker, task = busy.pop(future)
+                idle.append(worker)
+                if isinstance(future.exception(), loky.BrokenProcessPool):
+                    pools.pop(worker).shutdown(kill_workers=True)
+                yield task, _outcome(future)
+    finally:
+        for pool in pools.values():
+            pool.shutdown(kill_workers=True)
+
+
+def _follow(parent: int) -> None:
+    """End this worker when its parent ends, even if that was killed with no time to say so."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _outcome(future: Any) -> Outcome:
+    try:
+        return future.result()
+    except Exception as error:
+        died = type(error).__name__ in ("TerminatedWorkerError", "KilledWorker")
+        advice = "A worker died, perhaps out of memory: use fewer jobs." * died
+        return Outcome(error=traceback.format_exc() + advice)
 
 
 def connect(scheduler: str) -> Any:
@@ -123,17 +116,14 @@ def connect(scheduler: str) -> Any:
         ) from error
 
 
-def on_cluster(job: Job, cells: list[Cell], client: Any) -> Outcomes:
+def on_cluster(tasks: Sequence[Task], device: str, client: Any) -> Outcomes:
     """Yield outcomes as they finish. Dask hands a dead worker's cell to another."""
     from distributed import as_completed
 
     if not client.nthreads():
         print("The scheduler has no worker yet; waiting for one.", file=sys.stderr)
-    futures = {client.submit(attempt, job, c, pure=False): c for c in cells}
+    futures = {client.submit(attempt, task, device, pure=False): task for task in tasks}
     for future in as_completed(futures, loop=client.loop):
-        try:
-            outcome = future.result()
-        except Exception:
-            outcome = Outcome(futures[future], error=traceback.format_exc())
+        outcome = _outcome(future)
         future.release()
-        yield outcome
+        yield futures[future], outcome

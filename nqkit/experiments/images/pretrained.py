@@ -21,6 +21,7 @@ from nqkit.data.pictures import UnusablePhoto, upright_shape
 from nqkit.data.weights import fetch_weights
 from nqkit.errors import UserError, import_extra
 from nqkit.experiments.engine.experiment import Cell, Experiment
+from nqkit.experiments.engine.growth import EVERY_METHOD
 from nqkit.experiments.engine.own_code import method_name
 from nqkit.experiments.engine.settings import Settings
 from nqkit.experiments.images.photo_summary import summarise_photos
@@ -63,6 +64,13 @@ class PhotoSettings(Settings):
             check_positive("scales", scale)
             check_share("scales", scale)
 
+    def stamped(self, cell: Cell) -> Cell:
+        if cell["dataset"] in PETS:
+            return cell
+        return cell | {
+            "files": _digest(_photos(self, cell["dataset"])[slice(*cell["replications"])])
+        }
+
 
 def _photos(settings: PhotoSettings, dataset: str) -> list[Photo]:
     if dataset not in PETS and not Path(dataset).expanduser().is_dir():
@@ -84,21 +92,14 @@ def _digest(photos: list[Photo]) -> str:
 
 
 def cells(settings: PhotoSettings) -> list[Cell]:
-    """One cell per dataset and batch of photos, so that each is read and segmented once.
-
-    A folder can change between two calls. So its cells name their files, and only those that
-    still hold the same ones count as done.
-    """
-    made: list[Cell] = []
-    for dataset in settings.datasets:
-        own = None if dataset in PETS else _photos(settings, dataset)
-        for start, stop in settings.batches():
-            cell = {"dataset": dataset, "replications": (start, stop)}
-            if own is None:
-                made.append(cell)
-            elif start < len(own):
-                made.append(cell | {"files": _digest(own[start:stop])})
-    return made
+    """One cell per dataset and batch of photos, so that each is read and segmented once."""
+    return [
+        {"dataset": dataset, "replications": (start, stop)}
+        for dataset in settings.datasets
+        for count in [settings.replications if dataset in PETS else len(_photos(settings, dataset))]
+        for start, stop in settings.batches()
+        if start < count
+    ]
 
 
 def prepare(settings: PhotoSettings) -> None:
@@ -130,17 +131,21 @@ def _readable(photo: Photo) -> bool:
 class _Study:
     """The networks of one cell. It holds one photo at a time."""
 
-    def __init__(self, settings: PhotoSettings, device: str, masks: Path | None) -> None:
+    def __init__(
+        self, settings: PhotoSettings, cell: Cell, device: str, masks: Path | None
+    ) -> None:
         self.settings, self.device, self._masks = settings, device, masks
-        self.probes = {method_name(m): Probe(self._classifier(m)) for m in settings.methods}
+        names = cell.get("methods") or map(method_name, settings.methods)
+        self.probes = {name: Probe(self._classifier(name)) for name in names}
 
-    def _classifier(self, method: Any) -> images.Classifier:
+    def _classifier(self, name: str) -> images.Classifier:
+        method = self.settings.method_of({"method": name})
         if not callable(method):
             return images.load_classifier(method, device=self.device)
         with seeded(self.settings.seed):
             made = method()
         if not isinstance(made, images.Classifier):
-            raise UserError(f"{method.__name__}() must return an nqkit.images.Classifier.")
+            raise UserError(f"{name}() must return an nqkit.images.Classifier.")
         return made.eval().to(self.device)
 
     @cached_property
@@ -189,12 +194,14 @@ def run_cell(settings: PhotoSettings, cell: Cell, device: str) -> pd.DataFrame:
     photos, rows = _photos(settings, cell["dataset"])[start:stop], []
     folder = Path(cell["dataset"]).resolve().name
     masks = Path(cell["checkpoints"], "masks", folder) if "checkpoints" in cell else None
-    study = _Study(settings, device, masks) if photos else None
+    study = _Study(settings, cell, device, masks) if photos else None
     for r, photo in enumerate(photos, start):
         try:
             found = study.rows(photo, settings.seed_of(r)) if study else []
         except UnusablePhoto as error:
-            found = [{"method": "all", "metric": "skipped", "value": 1.0, "reason": error.reason}]
+            found = [
+                {"method": EVERY_METHOD, "metric": "skipped", "value": 1.0, "reason": error.reason}
+            ]
         rows += [row | {"replication": r, "photo": photo.name} for row in found]
     return pd.DataFrame(rows).assign(dataset=cell["dataset"])
 
@@ -210,7 +217,8 @@ EXPERIMENT = Experiment(
     cells=cells,
     run_cell=run_cell,
     prepare=prepare,
-    checkpoints=True,
+    methods_of=lambda settings, cell: list(map(method_name, settings.methods)),
+    only=lambda cell, methods: cell | {"methods": methods},
     packages=("pillow",),
     summarise=summarise_photos,
 )

@@ -45,6 +45,7 @@ class OneStepSettings(LogSettings):
 
     known_datasets = (*DESIGNS, "invariance")
     known_methods = (*MODELS, "ordinary")
+    axes = ("sides", "sizes")
     cell_size: int = 20
     sides: tuple[int, ...]
     kappas: tuple[float, ...]

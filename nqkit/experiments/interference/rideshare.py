@@ -38,6 +38,7 @@ class RideSettings(LogSettings):
 
     known_datasets = (*CITIES, "tabular")
     known_methods = (*MODELS, "table")
+    axes = ("policies",)
     cell_size: int = 5
     policies: tuple[str, ...]
 

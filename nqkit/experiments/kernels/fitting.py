@@ -1,6 +1,6 @@
 """The poster's comparison: fit a method by name, and draw samples for new rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,10 +73,12 @@ def fit_method(
     if method == "classical":
         classical = ClassicalCME().fit(X, y)
         return Fitted(classical.sample, {"bandwidth": classical.bandwidth_ / y.std()})
+    if protocol == "authors" and method.startswith("cme"):
+        return fit_embeddings(method, [(X, y, seed)], dataset=dataset, device=device)[0]
     theirs = authors_hyperparameters(method, dataset)
     chosen = theirs if protocol == "authors" else short_hyperparameters(method, len(y))
     sample: Callable[[Array], Array]
-    if protocol == "short" and method.startswith("cme"):
+    if method.startswith("cme"):
         # The poster only standardises X, for every method.
         model = NeuralKernelCME(
             bandwidth=method[4:], preprocess=None, device=device, random_state=seed
@@ -90,6 +92,23 @@ def fit_method(
         sample, epochs, facts = fitter.fit(method, protocol), fitter.epochs, fitter.facts
     share = epochs * (1 - chosen.held_out) / theirs.training.max_epochs
     return Fitted(sample, facts | {"budget_share": share})
+
+
+def fit_embeddings(
+    method: str, samples: Sequence[tuple[Array, Array, int]], *, dataset: str, device: str = "auto"
+) -> list[Fitted]:
+    """Fit the authors' embedding to each (X, y, seed). Samples of one size train as one stack."""
+    settings, place = authors_hyperparameters(method, dataset), choose_device(device)
+    fitters = [_Fitter(X, y, settings, seed, place) for X, y, seed in samples]
+    fits = train(
+        lambda: Embedding(settings.network(fitters[0].inputs, LOCATIONS), torch.zeros(LOCATIONS)),
+        batch_loss(iterative_loss if method == "cme-iterative" else rkhs_loss),
+        [Replication((f.x, f.y), seed=f.seed, start=f.place_locations) for f in fitters],
+        settings.training,
+        validation_loss=batch_loss(squared_loss),
+        device=place,
+    )
+    return [fitter.embedding(fit) for fitter, fit in zip(fitters, fits, strict=True)]
 
 
 # From standardised rows (B, d) to standardised samples (B, S).
@@ -113,9 +132,7 @@ class _Fitter:
 
     def fit(self, method: str, protocol: str) -> Callable[[Array], Array]:
         rows_at_once = 256
-        if method.startswith("cme"):
-            draw = self._embedding(method.removeprefix("cme-"))
-        elif method.startswith("df"):
+        if method.startswith("df"):
             draw = self._deep_features(0.1 if method == "df-0.1" else median_heuristic(self.y))
         elif method == "card":
             draw = self._card(SAMPLES if protocol == "authors" else SHORT_DIFFUSION_DRAWS)
@@ -123,7 +140,9 @@ class _Fitter:
         else:
             model = self._train(self._flow if method == "flow" else self._mixture)
             draw = lambda x: model.sample(x, SAMPLES).cpu()  # noqa: E731
+        return self._in_units(draw, rows_at_once)
 
+    def _in_units(self, draw: _Draw, rows_at_once: int = 256) -> Callable[[Array], Array]:
         def sample(X: Array) -> Array:
             with torch.no_grad(), seeded(self.seed + 2, self.device):
                 parts = [draw(x.to(self.device)) for x in self._scaled(X).split(rows_at_once)]
@@ -131,20 +150,14 @@ class _Fitter:
 
         return sample
 
-    def _train(
-        self, make_model: Callable[[], nn.Module], x: Tensor | None = None, **losses: Any
-    ) -> Any:
+    def _train(self, make_model: Callable[[], nn.Module], x: Tensor | None = None) -> Any:
         rows, held_out = (self.x if x is None else x, self.y), self.settings.held_out
         data = (
             hold_out(rows, held_out, self.seed)[0]
             if held_out
             else Replication(rows, seed=self.seed)
         )
-        losses = losses or {"loss": lambda model, x, y: model(x, y)}  # As in `baselines`.
-        settings = self.settings.training
-        [fit] = train(
-            make_model, replications=data, settings=settings, device=self.device, **losses
-        )
+        [fit] = train(make_model, _own_loss, data, self.settings.training, device=self.device)
         self.epochs = fit.epochs
         return fit.model.requires_grad_(False).to(self.device)
 
@@ -156,15 +169,18 @@ class _Fitter:
 
         return SplineFlow(self.inputs, self.settings.hidden, self.settings.depth)
 
-    def _embedding(self, strategy: str) -> _Draw:
-        grid = torch.linspace(*self.y.aminmax(), LOCATIONS)
-        model = self._train(
-            lambda: Embedding(self.settings.network(self.inputs, LOCATIONS), grid),
-            loss=batch_loss(iterative_loss if strategy == "iterative" else rkhs_loss),
-            validation_loss=batch_loss(squared_loss),
-        )
-        self.facts["bandwidth"] = sigma = model.bandwidth().item()
-        return lambda x: herd(normalised(model.network(x).cpu().numpy()), grid, sigma, SAMPLES)
+    def place_locations(self, model: Any) -> None:
+        model.locations.copy_(torch.linspace(*self.y.aminmax(), LOCATIONS))
+
+    def embedding(self, fit: Fit) -> Fitted:
+        model: Any = fit.model.requires_grad_(False).to(self.device)
+        grid, sigma = model.locations.cpu(), model.bandwidth().item()
+
+        def draw(x: Tensor) -> Array:
+            return herd(normalised(model.network(x).cpu().numpy()), grid, sigma, SAMPLES)
+
+        share = fit.epochs / self.settings.training.max_epochs
+        return Fitted(self._in_units(draw), {"bandwidth": sigma, "budget_share": share})
 
     def _deep_features(self, bandwidth: float) -> _Draw:
         def make() -> nn.Module:
@@ -204,6 +220,10 @@ class _Fitter:
         best = int(fit(hold_out((self.x, self.y), 0.4, self.seed)[0], search).history.argmin())
         everything = Replication((self.x, self.y), seed=self.seed)
         return fit(everything, replace(search, max_epochs=max(1, best)))
+
+
+def _own_loss(model: Callable[..., Tensor], x: Tensor, y: Tensor) -> Tensor:
+    return model(x, y)  # As in `baselines`.
 
 
 def _leaky_with_dropout() -> nn.Module:

@@ -1,8 +1,9 @@
 """What ``kernel-toys`` and ``kernel-uci`` share: their methods, and the scores of one fit."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
@@ -11,9 +12,14 @@ from nqkit.core.device import seeded
 from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_choice
 from nqkit.errors import UserError
+from nqkit.experiments.engine.experiment import Cell, SettingsT
+from nqkit.experiments.engine.own_code import is_estimator, is_head, takes
+from nqkit.experiments.engine.own_models import SEEDS, as_head, fit_own, fresh
 from nqkit.experiments.engine.settings import Settings
-from nqkit.experiments.kernels.fitting import METHODS, SAMPLES, Fitted, fit_method
+from nqkit.experiments.engine.wrappers import inner_method, last_step
+from nqkit.experiments.kernels.fitting import METHODS, SAMPLES, Fitted, fit_embeddings, fit_method
 from nqkit.experiments.kernels.protocols import PROTOCOLS
+from nqkit.kernels import NeuralKernelCME
 from nqkit.quantiles import NQRegressor
 
 NQ_LEVELS = midpoints(50)
@@ -21,9 +27,9 @@ NQ_LEVELS = midpoints(50)
 
 @dataclass(frozen=True, kw_only=True)
 class DensitySettings(Settings):
-    """``methods`` may hold your own ``fit(X, y)``, which returns a function ``sample(X)``.
+    """``methods`` may hold your own heads and estimators, or a function ``fit(X, y)``.
 
-    That one gives samples of shape (rows, S), best with S = 1,000.
+    That returns a function ``sample(X)``, which gives shape (rows, S), best with S = 1,000.
 
     Attributes
     ----------
@@ -32,6 +38,7 @@ class DensitySettings(Settings):
     """
 
     known_methods: ClassVar[tuple[str, ...]] = (*METHODS, "nq")
+    own_function = "a function fit(X, y)"
     cell_size: int = 1
     protocol: str = "short"
 
@@ -40,28 +47,50 @@ class DensitySettings(Settings):
         check_choice("protocol", self.protocol, PROTOCOLS)
 
 
-def with_marginal(settings: DensitySettings) -> DensitySettings:
+def with_marginal(settings: SettingsT) -> SettingsT:
     """The predictor that ignores x always runs, since QICE means little without it."""
-    return replace(settings, methods=tuple(dict.fromkeys([*settings.methods, "marginal"])))
+    added = ("marginal",) * ("marginal" not in settings.methods)
+    return replace(settings, methods=(*settings.methods, *added))
 
 
-def fit(
-    settings: DensitySettings, cell: dict[str, Any], X: Array, y: Array, seed: int, device: str
+def fit_each(
+    settings: DensitySettings, cell: Cell, samples: list[tuple[Array, Array, int]], device: str
+) -> Iterator[Fitted]:
+    """Fit the cell's method to each (X, y, seed), and add the seconds per fit to its facts."""
+    method = settings.method_of(cell)
+    together = settings.protocol == "authors" and method in ("cme-joint", "cme-iterative")
+    for group in [samples] if together else [[sample] for sample in samples]:
+        start = time.perf_counter()
+        if together:
+            fits = fit_embeddings(method, group, dataset=cell["dataset"], device=device)
+        else:
+            fits = [_fit(settings, cell, *group[0], device)]
+        seconds = (time.perf_counter() - start) / len(fits)
+        yield from (Fitted(fit.sample, fit.facts | {"fit_seconds": seconds}) for fit in fits)
+
+
+def _fit(
+    settings: DensitySettings, cell: Cell, X: Array, y: Array, seed: int, device: str
 ) -> Fitted:
-    """Fit the cell's method, and add the seconds that this took to its facts."""
-    method, start = settings.method_of(cell), time.perf_counter()
-    if callable(method):
+    method = settings.method_of(cell)
+    if isinstance(method, str) and method != "nq":
+        options = {"dataset": cell["dataset"], "protocol": settings.protocol, "device": device}
+        return fit_method(method, X, y, seed=seed % SEEDS, **options)
+    if method == "nq" or is_head(method):
+        method = NQRegressor(head=as_head(method))
+    if is_estimator(method):
+        method = fresh(method, seed, device)
+        if isinstance(last_step(method), NeuralKernelCME):
+            sample = inner_method(method.fit(X, y), "sample")
+            return Fitted(lambda X: sample(X, SAMPLES), {})
+    elif not takes(method, "X", "y", "levels"):
         with seeded(seed):
             fitted = Fitted(method(X.copy(), y.copy()), {})
         if not callable(fitted.sample):
             raise UserError(f"{cell['method']}(X, y) must return a function sample(X).")
-    elif method == "nq":
-        model = NQRegressor(levels=tuple(NQ_LEVELS), device=device, random_state=seed).fit(X, y)
-        fitted = Fitted(lambda X: _fill_in(model.predict_quantiles(X)), {})
-    else:
-        options = {"dataset": cell["dataset"], "protocol": settings.protocol, "device": device}
-        fitted = fit_method(method, X, y, seed=seed, **options)
-    return Fitted(fitted.sample, fitted.facts | {"fit_seconds": time.perf_counter() - start})
+        return fitted
+    predict = fit_own(method, X, y, NQ_LEVELS, seed=seed, device=device)
+    return Fitted(lambda X: _fill_in(np.sort(predict(X))), {})
 
 
 def _fill_in(quantiles: Array) -> Array:

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from torch import nn
-from torch.nn.utils.parametrizations import spectral_norm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from nqkit.core import Training, mlp
 from nqkit.kernels.regressor import NeuralKernelCME
@@ -11,6 +12,28 @@ from nqkit.kernels.toys import TOYS
 
 PROTOCOLS = ("short", "authors")
 _CARD_BATCHES = {"kin8nm": 64, "naval": 64, "power": 64, "protein": 256}
+
+
+class SpectralLinear(nn.Module):
+    """A linear layer divided by its largest singular value, which power iteration follows.
+
+    PyTorch's ``spectral_norm`` does the same, but writes with ``out=``, so it cannot be stacked.
+    """
+
+    direction: Tensor
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.weight, self.bias = layer.get_parameter("weight"), layer.get_parameter("bias")
+        self.register_buffer("direction", torch.linalg.svd(self.weight.detach()).Vh[0].clone())
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            with torch.no_grad():
+                step = self.weight @ self.direction @ self.weight
+                self.direction.copy_(step / step.norm())
+        largest = (self.weight @ self.direction.clone()).norm()
+        return F.linear(x, self.weight / largest, self.bias)
 
 
 @dataclass(frozen=True)
@@ -36,8 +59,8 @@ class Hyperparameters:
     def network(self, inputs: int, outputs: int) -> nn.Sequential:
         """A fresh network of this shape."""
         layers = mlp(inputs, self.hidden, outputs)
-        for layer in {layers[2], layers[-1]} if self.normalised else ():
-            spectral_norm(layer)
+        for place in sorted({2, len(layers) - 1}) if self.normalised else ():
+            layers[place] = SpectralLinear(layers[place])
         return layers
 
 

@@ -25,6 +25,7 @@ class ToySettings(DensitySettings):
 
     known_datasets = TOYS
     known_methods = (*DensitySettings.known_methods, "truth")
+    axes = ("sizes",)
     sizes: tuple[int, ...]
     test_size: int = 2000
 
@@ -48,7 +49,7 @@ def run_cell(settings: ToySettings, cell: Cell, device: str) -> pd.DataFrame:
         if cell["method"] == "truth":
             fitted = Fitted(partial(law.draws, n_samples=SAMPLES, seed=seed + 1), {})
         else:
-            fitted = methods.fit(settings, cell, X[:n], y[:n], seed, device)
+            [fitted] = methods.fit_each(settings, cell, [(X[:n], y[:n], seed)], device)
         found = methods.scores(fitted, X[n:], y[n:])
         spread = midpoint_quantiles(np.asarray(fitted.sample(grid)), W1_SAMPLES)
         found["w1"] = kernels.wasserstein(spread, law.draws(grid, W1_SAMPLES, seed))
@@ -73,5 +74,6 @@ EXPERIMENT = Experiment(
     ),
     cells=lambda settings: method_cells(methods.with_marginal(settings), n=settings.sizes),
     run_cell=run_cell,
+    score="crps",
     packages=("zuko",),
 )

@@ -2,15 +2,16 @@
 
 import pandas as pd
 
-from nqkit.data.uci import UCI_TABLES, load_uci
+from nqkit.data.uci import UCI_TABLES
 from nqkit.experiments.engine.experiment import Cell, Experiment
 from nqkit.experiments.kernels import methods
 from nqkit.experiments.kernels.fitting import NETWORKS
 from nqkit.experiments.kernels.methods import DensitySettings
-from nqkit.experiments.uci_cells import fetch_tables, split_cells
+from nqkit.experiments.table_datasets import OnTables
+from nqkit.experiments.uci_cells import OVERLAP, fetch_tables, load_table, split_cells
 
 
-class TableSettings(DensitySettings):
+class TableSettings(DensitySettings, OnTables):
     """Replication k is standard split k. A table with fewer splits runs those that it has."""
 
     known_datasets = UCI_TABLES
@@ -18,10 +19,11 @@ class TableSettings(DensitySettings):
 
 def run_cell(settings: TableSettings, cell: Cell, device: str) -> pd.DataFrame:
     """Fit on each split's training rows, and score on its test rows in the units of y."""
-    table, rows = load_uci(cell["dataset"]), []
-    for k in range(*cell["replications"]):
-        (train, test), seed = table.split(k), settings.seed_of(k)
-        fitted = methods.fit(settings, cell, table.X[train], table.y[train], seed, device)
+    table, rows = load_table(settings, cell["dataset"]), []
+    splits = {k: table.split(k) for k in range(*cell["replications"])}
+    samples = [(table.X[i], table.y[i], settings.seed_of(k)) for k, (i, _) in splits.items()]
+    fits = methods.fit_each(settings, cell, samples, device)
+    for (k, (_, test)), fitted in zip(splits.items(), fits, strict=True):
         found = methods.scores(fitted, table.X[test], table.y[test])
         rows += [{"replication": k, "metric": name, "value": v} for name, v in found.items()]
     return pd.DataFrame(rows).assign(dataset=cell["dataset"], method=cell["method"])
@@ -37,5 +39,7 @@ EXPERIMENT = Experiment(
     cells=lambda settings: split_cells(methods.with_marginal(settings)),
     run_cell=run_cell,
     prepare=fetch_tables,
+    score="crps",
+    overlap=OVERLAP,
     packages=("zuko",),
 )

@@ -23,8 +23,12 @@ from torch import Tensor
 from nqkit.core import Fit, Replication, Training, choose_device, train
 from nqkit.core.statistics import midpoints
 from nqkit.core.validation import Array, check_choice, check_count
+from nqkit.errors import UserError
 from nqkit.experiments.engine.experiment import Cell, Experiment
+from nqkit.experiments.engine.own_code import Own, method_name
+from nqkit.experiments.engine.own_models import as_head, is_model
 from nqkit.experiments.engine.settings import Settings
+from nqkit.experiments.quantiles.own_fits import fit_any
 from nqkit.quantiles import (
     QuantileNetwork,
     draw_replication,
@@ -63,7 +67,9 @@ class RateSettings(Settings):
         The most optimiser steps that a fit takes.
     """
 
-    known_methods, own_methods = HEADS, False
+    known_methods = HEADS
+    own_function = "a head(v, g)"
+    axes = ("sizes", "widths", "dimensions")
     sizes: tuple[int, ...]
     widths: tuple[int, ...]
     capacity_sizes: tuple[int, ...]
@@ -81,6 +87,10 @@ class RateSettings(Settings):
             check_count(name, min(getattr(self, name)), minimum)
         check_count("support_size", self.support_size, 4)
         check_count("steps", self.steps)
+        if not cells(self):
+            raise UserError(
+                "The study 'capacity' varies a network's width, so it takes heads only."
+            )
 
 
 def cells(settings: RateSettings) -> list[Cell]:
@@ -94,8 +104,11 @@ def cells(settings: RateSettings) -> list[Cell]:
             points += [{"dataset": dataset, "n": n, "d": d} for d in settings.dimensions]
         else:
             points += [{"dataset": dataset, "n": n} for n in settings.sizes]
-    grid = product(points, settings.methods, settings.batches())
-    return [point | {"method": method, "replications": batch} for point, method, batch in grid]
+    return [
+        point | {"method": method_name(method), "replications": batch}
+        for point, method, batch in product(points, settings.methods, settings.batches())
+        if not ("width" in point and isinstance(method, Own) and is_model(method.code))
+    ]
 
 
 def run_cell(settings: RateSettings, cell: Cell, device: str) -> pd.DataFrame:
@@ -146,8 +159,8 @@ def _early_stopped(
         models = [support_model(cell["d"], intrinsic, seed=seed) for seed in seeds]
         columns = {"d": cell["d"]}
     n = cell["n"]
-    fits = fit_method(
-        cell["method"],
+    fits = fit_any(
+        settings.method_of(cell),
         [_sample(model, n, seed) for model, seed in zip(models, seeds, strict=True)],
         LEVELS,
         settings=_training(n, settings.steps),
@@ -162,14 +175,13 @@ def _capacity(
     settings: RateSettings, cell: Cell, seeds: list[int], device: str
 ) -> list[pd.DataFrame]:
     model, hidden = simulation("wave"), (cell["width"],) * 3
-    floor = _approximation(model, cell["method"], hidden, seeds, settings.steps, device)
+    head = as_head(settings.method_of(cell))
+    floor = _approximation(model, head, hidden, seeds, settings.steps, device)
     tables = []
     for n in settings.capacity_sizes:
         samples = [replace(_sample(model, n, seed), validation=None) for seed in seeds]
         training = _training(n, settings.steps)
-        fits = fit_method(
-            cell["method"], samples, LEVELS, settings=training, hidden=hidden, device=device
-        )
+        fits = fit_method(head, samples, LEVELS, settings=training, hidden=hidden, device=device)
         total = np.array([_excess(fit, model, seed) for fit, seed in zip(fits, seeds, strict=True)])
         metrics = {
             "excess_risk": total,
@@ -193,7 +205,7 @@ def _training_excess(fit: Fit, sample: Replication, model: Simulation) -> float:
 
 
 def _approximation(
-    model: Simulation, head: str, hidden: tuple[int, ...], seeds: list[int], steps: int, device: str
+    model: Simulation, head: Any, hidden: tuple[int, ...], seeds: list[int], steps: int, device: str
 ) -> Array:
     """Train on the exact risk, as if N were infinite. What remains is the architecture's fault.
 

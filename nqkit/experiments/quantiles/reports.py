@@ -2,6 +2,7 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from nqkit.experiments.engine.page import Section, spread
 from nqkit.experiments.engine.summaries import published
@@ -27,7 +28,8 @@ def tables(summary: pd.DataFrame) -> list[Section]:
     for metric, (title, text) in _OVERVIEWS.items():
         rows = summary[summary["metric"] == metric]
         if metric != "diverged" or rows["mean"].any():
-            table = spread(rows, ["protocol", "n", "dataset"], ["method"])
+            both = pd.concat([rows, _published_means(rows)]) if "L" in metric else rows
+            table = spread(both, ["protocol", "n", "dataset"], ["method"])
             parts.append(Section(title, f"{text} Brackets hold standard errors.", table))
     keys = ["dataset", "n", "metric"]
     for (*values, source), theirs in published("quantile-tables").groupby([*keys, "source"]):
@@ -38,6 +40,14 @@ def tables(summary: pd.DataFrame) -> list[Section]:
     return parts
 
 
+def _published_means(ours: pd.DataFrame) -> pd.DataFrame:
+    """The talk's errors for the same cells, averaged over the levels."""
+    theirs = published("quantile-tables").assign(metric=lambda rows: "mean_" + rows["metric"])
+    keys = ["dataset", "method", "metric", "n"]
+    means = theirs.groupby(keys)[["mean", "sd", "replications"]].mean().reset_index()
+    return ours[keys].drop_duplicates().merge(means).assign(protocol="published")
+
+
 def _beside(title: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> Section:
     figure = Figure(figsize=(WIDTH + 2, 4), layout="constrained")
     protocols = ours.groupby("protocol", sort=False)
@@ -45,7 +55,10 @@ def _beside(title: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> Section:
     for ax, (protocol, rows) in zip(axes, protocols, strict=True):
         mean_lines(ax, rows, "tau", published=theirs)
         ax.set(title=f"The {protocol}' protocol", xlabel="level τ")
-    axes[0].set(ylabel=f"{ours['metric'].iloc[0]} error", ylim=0)
+    axes[0].set(ylabel=f"{ours['metric'].iloc[0]} error", yscale="log")
+    axes[0].yaxis.set_major_formatter("{x:g}")
+    axes[0].yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes[0].yaxis.set_minor_formatter("")
     figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
     both = pd.concat([ours.assign(run="ours, " + ours["protocol"]), theirs.assign(run="published")])
     order = {method: i for i, method in enumerate(ours["method"].unique())}
@@ -55,7 +68,7 @@ def _beside(title: str, ours: pd.DataFrame, theirs: pd.DataFrame) -> Section:
         "means dotted. Brackets hold standard errors, so a tenth of the talk's standard "
         "deviations. An empty published cell is unreadable or doubtful on the slide."
     )
-    return Section(title, text, spread(both, ["tau"], ["method", "run"]), figure)
+    return Section(title, text, spread(both, ["tau", "run"], ["method"]).sort_index(), figure)
 
 
 def rates(summary: pd.DataFrame) -> list[Section]:
@@ -102,9 +115,9 @@ _METRICS = {
 def uci(summary: pd.DataFrame) -> list[Section]:
     """An overview, then one table per metric."""
     text = (
-        "Check loss, coverage and crossing on the test rows, averaged over the standard splits. "
-        "Every method keeps its defaults. Brackets below hold standard errors; they are too "
-        "small, since the splits share rows. The talk has no figures for these tables."
+        "Check loss, coverage and crossing on the test rows, averaged over the splits. "
+        "The course's methods keep their defaults. Bars span two standard errors, and "
+        "brackets below hold one; they are too small, since the splits share rows."
     )
     return [Section("Overview", text, figure=uci_figure(summary))] + [
         Section(*words, spread(summary[summary["metric"] == metric], ["dataset"], ["method"]))

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from nqkit.core.validation import check_count
+from nqkit.core.validation import DEFAULT_LEVELS, check_count
 from nqkit.experiments.engine.experiment import Cell, Experiment, method_cells
 from nqkit.experiments.engine.settings import Settings
+from nqkit.experiments.quantiles.own_fits import fit_any
 from nqkit.quantiles.simulations import STUDY_MODELS, simulation
 from nqkit.quantiles.study import (
     METHODS,
     PROTOCOLS,
     draw_replication,
-    fit_method,
     measure,
     protocol_settings,
     sort_outputs,
@@ -26,7 +26,7 @@ class TableSettings(Settings):
     Attributes
     ----------
     methods : tuple
-        Names of methods, and heads of your own: functions ``head(v, g)`` or ``"FILE.py:head"``.
+        Names of methods, and your own heads ``head(v, g)`` and estimators.
     sizes : tuple of int
         Training sizes N. Early stopping uses a further N / 4 rows.
     protocols : tuple of str
@@ -37,6 +37,8 @@ class TableSettings(Settings):
 
     known_datasets = STUDY_MODELS
     known_methods = METHODS
+    own_function = "a head(v, g)"
+    axes = ("sizes", "protocols")
     sizes: tuple[int, ...]
     protocols: tuple[str, ...]
     test_size: int
@@ -56,6 +58,12 @@ def cells(settings: TableSettings) -> list[Cell]:
     return [c for c in every if c["method"] != "dqr-sorted" or "dqr" not in settings.methods]
 
 
+def methods_of(settings: TableSettings, cell: Cell) -> list[str]:
+    """Those that a cell gives rows for."""
+    both = cell["method"] == "dqr" and "dqr-sorted" in settings.methods
+    return ["dqr", "dqr-sorted"] if both else [cell["method"]]
+
+
 def run_cell(settings: TableSettings, cell: Cell, device: str) -> pd.DataFrame:
     """Fit one method to a batch of samples, and measure it on fresh points."""
     name, n, model = cell["method"], cell["n"], simulation(cell["dataset"])
@@ -63,7 +71,7 @@ def run_cell(settings: TableSettings, cell: Cell, device: str) -> pd.DataFrame:
     seeds = settings.seeds_of(cell)
     samples = [draw_replication(model, n, seed=seed) for seed in seeds]
     training = protocol_settings(cell["protocol"], n, method)
-    fitted = {name: fit_method(method, samples, settings=training, device=device)}
+    fitted = {name: fit_any(method, samples, DEFAULT_LEVELS, settings=training, device=device)}
     if name == "dqr" and "dqr-sorted" in settings.methods:
         fitted["dqr-sorted"] = [sort_outputs(fit) for fit in fitted["dqr"]]
     rows = pd.concat(
@@ -95,4 +103,7 @@ EXPERIMENT = Experiment(
     ),
     cells=cells,
     run_cell=run_cell,
+    methods_of=methods_of,
+    only=lambda cell, methods: cell | {"method": methods[0]},
+    score="mean_L1",
 )

@@ -23,6 +23,7 @@ from nqkit.core.validation import check_count
 from nqkit.experiments.engine.experiment import Cell, Experiment
 from nqkit.experiments.engine.own_code import method_name
 from nqkit.experiments.engine.settings import Settings
+from nqkit.experiments.rl.control import as_agent
 from nqkit.quantiles import crossing_rate
 from nqkit.rl.mdp import NOISES, FiniteMDP
 from nqkit.rl.named_agents import AGENTS
@@ -44,6 +45,7 @@ class ChainSettings(Settings):
 
     known_datasets = ("chain", "errors", *NOISES)
     known_methods = (*AGENTS, HUBER)
+    axes = ("sizes", "iterations", "quantiles")
     cell_size: int = 5
     sizes: tuple[int, ...]
     iterations: tuple[int, ...]
@@ -76,7 +78,7 @@ def cells(settings: ChainSettings) -> list[Cell]:
 
 def run_cell(settings: ChainSettings, cell: Cell, device: str) -> pd.DataFrame:
     """Run Algorithm 1 once per replication. Each has its own random process."""
-    method, sizes, rows = settings.method_of(cell), cell["sizes"], []
+    method, sizes, rows = as_agent(settings.method_of(cell)), cell["sizes"], []
     options: dict[str, Any] = {"agent": "nq", "kappa": 1} if method == HUBER else {"agent": method}
     for replication in range(*cell["replications"]):
         seed = settings.seed_of(replication)
@@ -124,5 +126,6 @@ EXPERIMENT = Experiment(
     ),
     cells=cells,
     run_cell=run_cell,
+    score="regret",
     packages=("gymnasium",),
 )

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import pandas as pd
 
 from nqkit import rl
 from nqkit.core.validation import check_choice, check_count
 from nqkit.errors import UserError
-from nqkit.experiments.engine.experiment import Cell, Experiment, method_cells
+from nqkit.experiments.engine.experiment import Cell, Experiment, checkpoint_name, method_cells
+from nqkit.experiments.engine.own_code import is_head
+from nqkit.experiments.engine.own_models import as_head
 from nqkit.experiments.engine.settings import Settings, like
 from nqkit.rl.named_agents import AGENTS
 
@@ -56,6 +58,11 @@ class AgentSettings(Settings):
         return changes | ({"steps": self.steps} if self.steps else {})
 
 
+def as_agent(method: Any) -> Any:
+    """A head ``head(v, g)`` stands for the quantile agent that has it."""
+    return partial(rl.QuantileAgent, head=as_head(method)) if is_head(method) else method
+
+
 def agent_experiment(
     *,
     quick: AgentSettings,
@@ -70,13 +77,13 @@ def agent_experiment(
             rl.default_recipe(environment(dataset)).changed(**settings.recipe_changes())
 
     def run_cell(settings: AgentSettings, cell: Cell, device: str) -> pd.DataFrame:
-        env, method = environment(cell["dataset"]), settings.method_of(cell)
+        env, method = environment(cell["dataset"]), as_agent(settings.method_of(cell))
         tables = []
         for replication in range(*cell["replications"]):
             seed, file = settings.seed_of(replication), None
             if "checkpoints" in cell:
-                name = f"{quote(cell['dataset'], safe='')}-{cell['method']}-{seed}.pt"
-                file = Path(cell["checkpoints"], name)
+                name = "-".join(checkpoint_name(cell[key]) for key in ("dataset", "method"))
+                file = Path(cell["checkpoints"], f"{name}-{seed}.pt")
             changes = settings.recipe_changes()
             agent = rl.train(env, method, seed=seed, device=device, checkpoint=file, **changes)
             score = rl.evaluate(agent, env, settings.test_episodes, seed=seed).mean()
@@ -92,7 +99,7 @@ def agent_experiment(
         cells=method_cells,
         run_cell=run_cell,
         prepare=prepare,
-        checkpoints=True,
+        score="score",
         packages=("gymnasium", *packages),
     )
 

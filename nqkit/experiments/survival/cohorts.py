@@ -5,25 +5,43 @@ import pandas as pd
 
 from nqkit.data.cohorts import COHORTS, Cohort, load_cohort
 from nqkit.experiments.engine.experiment import Cell, Experiment, method_cells
-from nqkit.experiments.engine.settings import Settings
+from nqkit.experiments.engine.own_models import SEEDS
 from nqkit.experiments.survival.scoring import score_method
+from nqkit.experiments.table_datasets import OnTables
 from nqkit.survival import default_horizon, ipcw_weights, weighted_quantiles
 from nqkit.survival.study import METHODS, split_cohort
 
 CURVE_POINTS = 41
 
 
-class CohortSettings(Settings):
-    """Replication k is a random split. ``methods`` may hold backbones of your own."""
+class CohortSettings(OnTables):
+    """Replication k is a random split. ``methods`` may hold your own backbones and estimators."""
 
     known_datasets = COHORTS
     known_methods = METHODS
+    own_function = "a backbone(inputs, width)"
+    censored = True
+
+
+def load(settings: CohortSettings, dataset: str) -> Cohort:
+    """A cohort of the course's, or the user's."""
+    if not settings.is_own(dataset):
+        return load_cohort(dataset)
+    X, y, _ = settings.own_table(dataset)
+    return Cohort(pd.DataFrame(X), pd.DataFrame({"time": y[:, 0], "event": y[:, 1] == 1}), "", 0)
+
+
+def prepare(settings: CohortSettings) -> None:
+    """Download or read now, so that a bad file is one error and not one per cell."""
+    for dataset in settings.datasets:
+        cohort = load(settings, dataset)
+        split_cohort(cohort.X, cohort.y, seed=0)
 
 
 def run_cell(settings: CohortSettings, cell: Cell, device: str) -> pd.DataFrame:
     """Fit one method to a batch of splits. The first cell of ``km`` also describes the cohort."""
-    cohort = load_cohort(cell["dataset"])
-    splits = [split_cohort(cohort.X, cohort.y, seed=seed) for seed in settings.seeds_of(cell)]
+    cohort = load(settings, cell["dataset"])
+    splits = [split_cohort(cohort.X, cohort.y, seed=s % SEEDS) for s in settings.seeds_of(cell)]
     rows = score_method(settings, cell, splits, device)
     if cell["method"] == "km" and cell["replications"][0] == 0:
         rows = pd.concat([rows, _describe(cohort).assign(replication=0)])
@@ -55,11 +73,23 @@ def _describe(cohort: Cohort) -> pd.DataFrame:
 EXPERIMENT = Experiment(
     quick=CohortSettings(
         datasets=("gbsg",),
-        methods=("mlp", "kan", "mlp-plain", "km", "km-plain", "naive", "cox"),
+        methods=(
+            "mlp",
+            "kan",
+            "mlp-plain",
+            "kan-plain",
+            "transkan-plain",
+            "km",
+            "km-plain",
+            "naive",
+            "cox",
+        ),
         replications=3,
     ),
     full=CohortSettings(datasets=tuple(COHORTS), methods=METHODS, replications=25),
     cells=method_cells,
     run_cell=run_cell,
-    prepare=lambda settings: [load_cohort(name) for name in settings.datasets],
+    prepare=prepare,
+    score="horizon_score",
+    overlap=0.2 / 0.8,
 )

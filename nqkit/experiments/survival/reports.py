@@ -23,6 +23,21 @@ _TABLED = {
 }
 
 
+_TWO_LOSSES = Section(
+    "Two losses, and two scores",
+    'A method marked "slides\' loss" is trained as published: only subjects with an event count, '
+    "weighted for censoring. Compare these with the published figures, on the paper score. The "
+    "unmarked networks use the course's own horizon loss, in which subjects who outlive the "
+    "follow-up count too. Each loss tends to win on its own score. Where follow-up ends before "
+    "everyone's event, the slides' loss learns times that are too short, and the paper score "
+    "rewards that. So to choose a method, believe the horizon score.",
+)
+
+
+def _two_losses(summary: pd.DataFrame) -> list[Section]:
+    return [_TWO_LOSSES] * bool(summary["method"].str.endswith("-plain").any())
+
+
 def _scores(summary: pd.DataFrame, figures: pd.DataFrame, size: str = "") -> list[Section]:
     """One section per metric, with the published figures for the same datasets beside ours."""
     figures = figures[figures["dataset"].isin(summary["dataset"])]
@@ -49,7 +64,7 @@ def _scores(summary: pd.DataFrame, figures: pd.DataFrame, size: str = "") -> lis
 def simulation(summary: pd.DataFrame) -> list[Section]:
     """Every score, at each training size."""
     theirs = published("survival-simulation")
-    return [
+    return _two_losses(summary) + [
         section
         for n, rows in summary.groupby("n")
         for section in _scores(rows, theirs[theirs["n"] == n], f", N = {n}")
@@ -58,7 +73,7 @@ def simulation(summary: pd.DataFrame) -> list[Section]:
 
 def cohorts(summary: pd.DataFrame) -> list[Section]:
     """The cohorts' curves if ``km`` was run, then every score."""
-    scores = _scores(summary, published("survival-cohorts"))
+    scores = [*_two_losses(summary), *_scores(summary, published("survival-cohorts"))]
     described = summary.loc[summary["metric"] == "survival", "dataset"]
     if described.empty:
         return scores

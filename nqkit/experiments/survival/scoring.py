@@ -5,7 +5,9 @@ from functools import partial
 import pandas as pd
 
 from nqkit.experiments.engine.experiment import Cell
+from nqkit.experiments.engine.own_code import PLAIN
 from nqkit.experiments.engine.settings import Settings
+from nqkit.experiments.survival.own_fits import fit_splits
 from nqkit.survival.simulations import Design
 from nqkit.survival.study import PAPER_LEVELS, Predictor, Split, fit_method, measure
 
@@ -18,8 +20,11 @@ def score_method(
     """The rows of ``measure`` for each of the cell's replications."""
     if design is not None and cell["method"] == TRUTH:
         predictors: list[Predictor] = [partial(design.quantiles, levels=PAPER_LEVELS)] * len(splits)
+    elif isinstance(method := settings.method_of(cell), str):
+        predictors = fit_method(method, splits, device=device)
     else:
-        predictors = fit_method(settings.method_of(cell), splits, device=device)
+        loss = "plain" if cell["method"].endswith(PLAIN) else "horizon"
+        predictors = fit_splits(method, splits, loss, device)
     return pd.concat(
         measure(split, predict(split.test.X), design).assign(replication=r)
         for r, split, predict in zip(range(*cell["replications"]), splits, predictors, strict=True)

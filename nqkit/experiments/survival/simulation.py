@@ -19,8 +19,7 @@ class SimulationSettings(Settings):
     Attributes
     ----------
     methods : tuple
-        Names of methods, ``"truth"``, and backbones of your own: functions
-        ``backbone(inputs, width)`` or ``"FILE.py:backbone"``.
+        Names of methods, ``"truth"``, and your own backbones and estimators.
     sizes : tuple of int
         Training sizes N.
     test_size : int
@@ -29,6 +28,8 @@ class SimulationSettings(Settings):
 
     known_datasets = DESIGNS
     known_methods = (*METHODS, TRUTH)
+    own_function = "a backbone(inputs, width)"
+    axes = ("sizes",)
     sizes: tuple[int, ...]
     test_size: int
 
@@ -63,4 +64,5 @@ EXPERIMENT = Experiment(
     ),
     cells=lambda settings: method_cells(settings, n=settings.sizes),
     run_cell=run_cell,
+    score="horizon_score",
 )
