@@ -422,17 +422,21 @@ check.fit_quantiles(fit_quantiles)
 #
 # | scale | replications | width | epochs | cost |
 # |---|---|---|---|---|
-# | `quick` (the default) | 4 | 64 | 150 | about 10 seconds |
-# | `full` | 20 | 128 | 300 | 24,000 steps of your loop: about 2 minutes |
+# | `quick` (the default) | 4 | 64 | 150 | about 15 seconds |
+# | `full` | 20 | 128 | 300 | 24,000 steps of your loop, and as many of its rival's: 2 to 3 minutes |
 #
 # For the full run, write `scale = "full"` under the first line below, or start JupyterLab with the environment variable `NQKIT_SCALE=full`. A GPU is used if there is one. The full run saves each
 # replication in `runs/set-01`, so it resumes if you interrupt it. If you edit your network, it starts afresh.
 
 # %% tags=["experiment"]
 scale, device = experiments.scale_and_device()
-seeds = range(20 if scale == "full" else 4)
-width = 128 if scale == "full" else 64
-epochs = 300 if scale == "full" else 150
+size = experiments.choose_slice(
+    "set-01",
+    scale,
+    study="100 replications of up to 1,000 epochs",
+    quick={"replications": 4, "width": 64, "epochs": 150, "seconds": 15},
+    full={"replications": 20, "width": 128, "epochs": 300, "seconds": 150},
+)
 
 fit_network = check.fit_quantiles.yours_or_ours(fit_quantiles)
 name = "Your network" if fit_network is fit_quantiles else "The library's NQ-Net"
@@ -444,53 +448,49 @@ def one_replication(seed):
     sample = quantiles.draw_replication(wave, 512, seed=seed)
     rows = [part.to(device) for part in (*sample.train, *sample.validation)]
     torch.manual_seed(seed)
-    model = fit_network(*rows, torch.tensor(levels, device=device), width, epochs)
+    model = fit_network(*rows, torch.tensor(levels, device=device), size.width, size.epochs)
+    settings = Training(learning_rate=0.01, max_epochs=size.epochs, patience=size.epochs)
+    options = {"settings": settings, "hidden": [size.width] * 2, "device": device}
+    [rival] = quantiles.fit_method("dqr", [sample], **options)
+
     X = wave.covariates(10_000, seed=1000 + seed)
-    f = model(torch.tensor(X, dtype=torch.float32, device=device)).detach().cpu()
-    errors = quantiles.l1_error(f, wave.quantiles(X, levels))  # (K,)
-    return pd.DataFrame({"tau": levels, "error": errors, "crossing": quantiles.crossing_rate(f)})
+    forecasts = {
+        name: model(torch.tensor(X, dtype=torch.float32, device=device)).detach().cpu(),
+        "The library's DQR": quantiles.predict(rival.model, X),
+    }
+    tables = []
+    for method, f in forecasts.items():
+        errors = quantiles.l1_error(f, wave.quantiles(X, levels))  # (K,)
+        scores = {"tau": levels, "error": errors, "crossing": quantiles.crossing_rate(f)}
+        tables.append(pd.DataFrame(scores).assign(method=method))
+    return pd.concat(tables)
 
 
-print(f"{name}: {len(seeds)} replications of {epochs} epochs, on {device} ...")
-results = experiments.replicate(one_replication, seeds, "runs/set-01" if scale == "full" else None)
-
-# %%
-samples = [quantiles.draw_replication(wave, 512, seed=seed) for seed in seeds]
-settings = Training(learning_rate=0.01, max_epochs=epochs, patience=epochs)
-fits = quantiles.fit_method("dqr", samples, settings=settings, hidden=[width] * 2, device=device)
-rival = quantiles.measure(fits, wave, seeds=seeds, test_size=10_000, device=device)
+print(f"{name} and the library's DQR train on {device} ...")
+results = experiments.replicate(one_replication, range(size.replications), size.out)
 
 # %% tags=["hide-input"]
 import seaborn as sns
 
-rival_errors = rival.query("metric == 'L1'").rename(columns={"value": "error"})
-curves_by_level = pd.concat(
-    [results.assign(method=name), rival_errors.assign(method="The library's DQR")],
-    ignore_index=True,
-)
 published = experiments.published("quantile-tables").query("dataset == 'wave' and method == 'nq'")
 fig, ax = plt.subplots(figsize=(7.5, 3.4))
-sns.lineplot(
-    curves_by_level, x="tau", y="error", hue="method", style="method", errorbar=("se", 2), ax=ax
-)
+sns.lineplot(results, x="tau", y="error", hue="method", style="method", errorbar=("se", 2), ax=ax)
 ax.plot(published["tau"], published["mean"], ":", color="black", label="NQ-Net, published")
-ax.set(xlabel="level τ", ylabel="L1 error", ylim=0, title=f"{len(seeds)} replications")
+ax.set(xlabel="level τ", ylabel="L1 error", ylim=0, title=f"{size.replications} replications")
 ax.legend(loc="lower center", ncols=3)
 plots.show(fig, "The L1 error at each level for two networks, beside the published one.")
 
-errors = curves_by_level.pivot_table("error", "replication", "method")
+errors = results.pivot_table("error", "replication", "method")
+crossing = results.groupby("method", sort=False)["crossing"].mean()
+for method, rate in crossing.items():
+    print(f"{method}: L1 error {errors[method].mean():.3f}, crossing rate {rate:.2%}.")
 gain = errors["The library's DQR"] - errors[name]
-print(f"{name}: L1 error {errors[name].mean():.3f}, crossing rate {results.crossing.mean():.2%}.")
-crossing = rival.query("metric == 'crossing'")["value"].mean()
-print(
-    f"The library's DQR: L1 error {errors.drop(columns=name).mean().item():.3f}, crossing rate {crossing:.2%}."
-)
 print(
     f"DQR's error minus the other, sample by sample: {gain.mean():.3f}, standard error {gain.sem():.3f}."
 )
 
 # %% tags=["claims"]
-assert name == "Your network" and results.crossing.max() == 0
+assert name == "Your network" and crossing[name] == 0
 assert errors[name].mean() < 0.26
 
 # %% [markdown]

@@ -411,9 +411,13 @@ assert above > below + 0.04 and np.allclose(rates, 0.1, atol=0.025)
 
 # %% tags=["experiment"]
 scale, device = experiments.scale_and_device()
-seeds = range(20 if scale == "full" else 4)
-width = 256 if scale == "full" else 64
-learning_rate = 0.001 if scale == "full" else 0.004
+size = experiments.choose_slice(
+    "set-02",
+    scale,
+    study="100 replications of six models",
+    quick={"replications": 4, "width": 64, "learning_rate": 0.004, "seconds": 15},
+    full={"replications": 20, "width": 256, "learning_rate": 0.001, "seconds": 130},
+)
 
 Wrapper = check.equal_tailed.yours_or_ours(EqualTailed)
 name = "your class" if Wrapper is EqualTailed else "the library's class"
@@ -430,8 +434,8 @@ def one_replication(seed):
         def fit_network(X, y, levels, keep=keep, networks=networks):
             x, y = torch.tensor(X).float(), torch.tensor(y).float()
             sample = Replication((x[:512], y[:512]), (x[512:], y[512:]), seed=seed)
-            settings = Training(learning_rate=learning_rate, keep=keep)
-            options = {"settings": settings, "hidden": [width] * 3, "device": device}
+            settings = Training(learning_rate=size.learning_rate, keep=keep)
+            options = {"settings": settings, "hidden": [size.width] * 3, "device": device}
             [fit] = quantiles.fit_method("nq", [sample], levels, **options)
             networks.append(fit.model)
             return lambda X: quantiles.predict(fit.model, X)
@@ -443,8 +447,8 @@ def one_replication(seed):
     return pd.DataFrame(rows, columns=["weights", "interval", "coverage", "width"])
 
 
-print(f"Calibrating {2 * len(seeds)} networks with {name}, on {device} ...")
-results = experiments.replicate(one_replication, seeds, "runs/set-02" if scale == "full" else None)
+print(f"Calibrating {2 * size.replications} networks with {name}, on {device} ...")
+results = experiments.replicate(one_replication, range(size.replications), size.out)
 
 # %% tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(8, 3.3))

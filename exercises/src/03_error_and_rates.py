@@ -376,15 +376,26 @@ check.rate_study(RateStudy)
 #
 # | scale | replications | sizes | cost |
 # |---|---|---|---|
-# | `quick` (the default) | 10 | 128 to 2,048 | about 10 seconds |
-# | `full` | 20 | 128 to 8,192 | about 10 seconds for the neighbours; the networks are meant for a GPU, and take about 5 minutes on two cores |
+# | `quick` (the default) | 10 | 128 to 2,048 | about 15 seconds |
+# | `full` | 20 | 128 to 8,192 | about 10 seconds for the neighbours; the networks are meant for a GPU, and take about 5 minutes on one core |
 #
 # For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. It is saved in `runs/set-03`, and resumes if you interrupt it.
 
 # %% tags=["experiment"]
 scale, device = experiments.scale_and_device()
-seeds = range(20 if scale == "full" else 10)
-sizes = [128, 256, 512, 1024, 2048, 4096, 8192] if scale == "full" else [128, 512, 2048]
+size = experiments.choose_slice(
+    "set-03",
+    scale,
+    study="20 replications of networks on nine truths",
+    quick={"replications": 10, "sizes": [128, 512, 2048], "networks": 4, "seconds": 15},
+    full={
+        "replications": 20,
+        "sizes": [128, 256, 512, 1024, 2048, 4096, 8192],
+        "networks": 20,  # At each size.
+        "seconds": 290,
+    },
+)
+sizes = size.sizes
 
 Study = check.rate_study.yours_or_ours(RateStudy)
 name = "Your study" if Study is RateStudy else "The library's study"
@@ -404,8 +415,8 @@ def one_replication(seed):
     return pd.DataFrame(rows, columns=["truth", "n", "error"])
 
 
-print(f"{name}: {len(seeds)} replications of {len(sizes)} sizes ...")
-results = experiments.replicate(one_replication, seeds, "runs/set-03" if scale == "full" else None)
+print(f"{name}: {size.replications} replications of {len(sizes)} sizes ...")
+results = experiments.replicate(one_replication, range(size.replications), size.out)
 
 # %% tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(8.5, 3.4))
@@ -441,11 +452,11 @@ assert (slopes.slope - slopes.theory).abs().max() < 0.15
 networks = experiments.run(
     "quantile-rates",
     scale,
-    out="runs/set-03/networks" if scale == "full" else None,
+    out=size.out and size.out / "networks",
     device=device,
     progress=scale == "full",
     datasets="holder-0.5-d1",
-    replications=20 if scale == "full" else 4,
+    replications=size.networks,
     sizes=sizes,
 )
 risks = networks.pivot(index="replication", columns="n", values="value").to_numpy()

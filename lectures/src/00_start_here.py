@@ -34,10 +34,11 @@ from nqkit import widgets
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
+import pandas as pd
 import torch
 from sklearn.mixture import BayesianGaussianMixture
 
-from nqkit import plots
+from nqkit import experiments, plots
 from nqkit.core import Replication, Training, mlp, train
 
 plots.use_style()
@@ -499,6 +500,26 @@ widgets.head_builder()
 # 1. Two situations with the same mean can call for opposite decisions.
 # 2. The density, the CDF and the quantile function say the same thing. Learn the one that your question uses.
 # 3. A quantile is well determined where outcomes are dense, and poorly in gaps and far tails.
+#
+# ## Does it reproduce?
+#
+# A published result **reproduces** if someone else, who follows its description, gets the same answer. We tried that for every empirical claim of the talk and the poster, with code of our own, and keep the outcomes in a **ledger**. The table counts its verdicts, for each part of the course.
+
+# %% tags=["hide-input"]
+ledger = experiments.claims()
+verdicts = ["reproduced", "better than published", "direction only", "not reproduced"]
+verdicts += ["stand-in", "not run"]
+counts = pd.crosstab(ledger.part, ledger.verdict).reindex(ledger.part.unique())
+counts.reindex(columns=verdicts, fill_value=0).rename_axis(index=None, columns=None)
+
+# %% tags=["claims"]
+tested = ledger.verdict[~ledger.verdict.isin(["stand-in", "not run"])]
+assert set(ledger.verdict) == set(verdicts) and (tested == "not reproduced").mean() < 0.25
+
+# %% [markdown]
+# *Direction only* means that a claimed difference or trend is clearly there, but that its size is not the published one, or that no size is published. A *stand-in* is a smaller or different experiment, which we ran where the real one needs private data or months of computing. It settles nothing about the claim itself.
+#
+# Most of the claims that we could test hold up, and a few do not. The lectures say which, as they come to them. You need not take our word for it: type `nqkit reproduce` in a terminal, and in about a quarter of an hour you get a page with your own figures beside ours. The manual has the [rule behind the verdicts](../course/reproduce.md).
 #
 # ## Quiz
 #

@@ -680,34 +680,22 @@ assert nn.functional.elu(torch.tensor(-18.0)) + 1 == 0
 # ## Does it reproduce?
 #
 # NQ-Net comes from Hongtu Zhu's talk *Deep Learning in Advanced Statistical Problems*, on which this course is based, and from the paper by Shen and others that is listed below. They claim that it never crosses, and that it is more accurate than DQR on a simulation
-# with a wave-shaped truth. We ran that study at its published size, 100 samples of 512 rows each, and stored the result.
+# with a wave-shaped truth. We ran that study at its published size, 100 samples of 512 rows each. Here are its lines from the course's ledger of claims. The column `se` is the standard error of our figure.
 
 # %% tags=["hide-input"]
-wanted = "dataset == 'wave' and n == 512 and method in ['nq', 'dqr']"
-ours = experiments.stored("quantile-tables").query(f"{wanted} and protocol == 'slides'")
-ours = ours.set_index(["metric", "method"]).sort_index()
-published = experiments.published("quantile-tables").query(wanted).groupby("method")["mean"].mean()
-verdict = pd.DataFrame(
-    {
-        "published L1 error": published,
-        "our L1 error": ours.loc["mean_L1", "mean"],
-        "its standard error": ours.loc["mean_L1", "sd"] / 10,
-        "our crossing rate": ours.loc["crossing", "mean"].map("{:.1%}".format),
-    }
-)
-verdict.rename(lambda method: plots.look(method).label).rename_axis(None).round(3)
+ledger = experiments.claims("quantiles")
+lines = ledger.loc[["dqr-crosses", "nq-never-crosses", "wave-error", "wave-against-dqr"]]
+pd.set_option("display.max_colwidth", None)
+lines.set_index("claim")[["quantity", "published", "ours", "se", "verdict"]].round(3).fillna("")
 
 # %% tags=["claims"]
-assert (ours.loc["mean_L1"].replications == 100).all() and verdict["our crossing rate"][
-    "nq"
-] == "0.0%"
-error = verdict["our L1 error"]
-assert error["dqr"] - error["nq"] > 3 * np.hypot(*verdict["its standard error"])
-assert (error / published - 1).abs().max() < 0.1
+assert lines.verdict.tolist() == ["direction only", "reproduced", "reproduced", "direction only"]
+assert lines["size"].str.startswith("100 samples").all()
+assert 0.45 < lines.ours["wave-against-dqr"] / lines.published["wave-against-dqr"] < 0.6
 
 # %% [markdown]
-# Both claims reproduce. On other simulations DQR is the more accurate of the two, and [lecture 02b](02b_comparing_methods.ipynb) has the whole comparison.
-# The manual gives the [commands and hardware](../course/results.md#the-simulation-study).
+# DQR does cross, NQ-Net never does, and NQ-Net's error is the published one. It also beats DQR, but by only about half of the published margin. So that line says *direction only*, as does the first, for which the talk gives a picture and no number.
+# On other simulations DQR is the more accurate of the two, and [lecture 02b](02b_comparing_methods.ipynb) has the whole comparison. To try it on your own machine, type `nqkit reproduce quantiles` in a terminal; the manual has the [rule behind the verdicts](../course/reproduce.md).
 #
 # ## Quiz
 #

@@ -525,9 +525,13 @@ assert (abs(calibrated["mean"] - 0.8) < 2 * calibrated.sd / 3**0.5).sum() >= 7
 #
 # ## Does it reproduce?
 #
-# The talk names guaranteed coverage, VaR and CVaR as reasons to learn a distribution, and publishes no experiment on them. So there is nothing to reproduce here, and Figure @tables is our own. The manual has its
+# The talk names guaranteed coverage, VaR and CVaR as reasons to learn a distribution, and publishes no experiment on them. So the course's [ledger of claims](../course/reproduce.md) has no line for this lecture, and Figure @tables is our own. The manual has its
 # [figures and command](../course/results.md#real-tables), and [credits the tables](../course/data.md).
-#
+
+# %% tags=["claims"]
+assert not experiments.claims("quantiles").command.str.contains("quantile-uci").any()
+
+# %% [markdown]
 # ## Quiz
 #
 # Choose an answer, and then click it.

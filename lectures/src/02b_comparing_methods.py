@@ -573,8 +573,24 @@ assert ratio.idxmax() == ("linear", "NC-QR-DQN") and ratio.idxmin() == ("mv_line
 # %% [markdown]
 # Figure @published. A point on the dashed line is an exact reproduction.
 #
-# The wave model reproduces, to within 12% for every method. With eight covariates our errors are all lower than the published ones. The two points farthest from the line are NC-QR-DQN's, whose mean depends on how often it collapses. The manual has
-# [every figure with its command](../course/results.md#the-simulation-study), and the [errata](../course/errata.md#non-crossing-quantile-networks) say which details of the set-up we had to infer.
+# The wave model is close for every method, to within 12%. With eight covariates our errors are all lower than the published ones. The two points farthest from the line are NC-QR-DQN's, whose mean depends on how often it collapses.
+#
+# How close is close enough? Both studies are random, so each mean has a standard error, and their difference has one too. The course's ledger of claims calls a figure *reproduced* if that difference is within its 95% margin, or within 5% of the published figure. For NQ-Net's own error, that rule gives these verdicts.
+
+# %% tags=["hide-input"]
+ledger = experiments.claims("quantiles")
+lines = ledger.loc[[f"{model}-error" for model in ("wave", "mv_linear", "linear", "additive")]]
+pd.set_option("display.max_colwidth", None)
+lines.set_index("claim")[["source", "published", "ours", "se", "verdict"]].round(3)
+
+# %% tags=["claims"]
+better = "better than published"
+assert lines.verdict.tolist() == ["reproduced", better, "not reproduced", better]
+assert abs(lines.ours["linear-error"] / lines.published["linear-error"] - 1.15) < 0.01
+
+# %% [markdown]
+# On the linear model our error is 15% too high, which chance does not explain. And *better than published* is no cause for pride. We had to infer the noise of those two models, so our task may simply be easier. The
+# [errata](../course/errata.md#non-crossing-quantile-networks) list what we inferred, and `nqkit reproduce quantiles` [repeats the study](../course/reproduce.md) on your machine.
 #
 # ## Quiz
 #

@@ -570,8 +570,21 @@ assert 21 * (int(1.5) + 1) ** 2 * np.log2(8) == 252
 assert np.log(8192) ** 7 * 8192**-0.83 > np.log(128) ** 7 * 128**-0.83
 
 # %% [markdown]
-# Five of the six slopes are within 0.1 of the theory's. Four of them are steeper than the minimax rate. That is no contradiction: the rate describes the worst truth as $N$ grows without limit, and here we have one truth, and sizes at which a fixed width is still ample. The roughest truth in one dimension falls far short: a network of fixed size, trained for a fixed time, never learns its finest wiggles. The manual has the [command](../course/results.md#rates), and the
-# [errata](../course/errata.md#non-crossing-quantile-networks) say where our statement of the theorems departs from the talk's.
+# Five of the six slopes are within 0.1 of the theory's. Four of them are steeper than the minimax rate. That is no contradiction: the rate describes the worst truth as $N$ grows without limit, and here we have one truth, and sizes at which a fixed width is still ample. The roughest truth in one dimension falls far short: a network of fixed size, trained for a fixed time, never learns its finest wiggles.
+#
+# What the talk does state is a list of trends, and the course's ledger of claims has a line for each. Every figure is a difference, signed so that the trend holds if it is clearly above 0. With no published number to meet, *direction only* is the best verdict that such a line can get.
+
+# %% tags=["hide-input"]
+ledger = experiments.claims("quantiles")
+lines = ledger[ledger.command.str.contains("quantile-rates")]
+pd.set_option("display.max_colwidth", None)
+lines.set_index("claim")[["quantity", "ours", "se", "verdict"]].round(3)
+
+# %% tags=["claims"]
+assert lines.verdict.tolist() == ["direction only"] * 6
+
+# %% [markdown]
+# All six trends are there. The manual has the [command](../course/results.md#rates), and the [errata](../course/errata.md#non-crossing-quantile-networks) say where our statement of the theorems departs from the talk's.
 #
 # ## Quiz
 #
