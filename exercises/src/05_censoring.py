@@ -1,23 +1,26 @@
 # %% [markdown]
 # # Exercises 05 · From Kaplan-Meier to a censored network
 #
-# You will prove that censoring weights remove the bias, write Kaplan-Meier, the weights and the loss,
-# and then train networks with your own code. Allow two hours.
+# This set goes with [lecture 05](../lectures/05_censoring.ipynb). Exercises 1 to 6 warm you up: try them with the lecture closed. In exercise 7 you build a censored network for a study with several hospitals, and in exercise 8 you put it through a published simulation.
+# Allow three hours for these. Exercises 9 and 10 are for when you want more.
 #
-# Replace each `raise NotImplementedError` with your code, run that cell, then run the check below
-# it. You may skip any exercise: later cells then use the library's version, and say so.
+# Replace each `raise NotImplementedError` with your code, run that cell, and then run the check below it. If you are stuck after both hints, `nqkit.show_solution("05", 3)` shows the solution of exercise 3 alone. You may skip any exercise: later cells then use the library's version, and say so.
+#
+# **To pick up another day,** choose Run ▸ Run All Cells. It passes over unsolved exercises, and the last cell tells you which one is next.
 
 # %%
+from copy import deepcopy
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import torch
 from lifelines.datasets import load_gbsg2, load_rossi
+from torch import Tensor, nn
 
 import nqkit
-from nqkit import experiments, plots, quantiles, survival
+from nqkit import experiments, plots, survival
 from nqkit.checks import censoring as check
-from nqkit.core import Replication, Training, train
 
 plots.use_style()
 
@@ -26,14 +29,13 @@ plots.use_style()
 #
 # *Difficulty ●●○ · 20 minutes · pen and paper*
 #
-# Let $C$ be independent of $(T, X)$, with $Y = \min(T, C)$, $\delta = 1\{T \le C\}$ and
-# $G(t-) = P(C \ge t)$. Let $g$ be bounded.
+# The lecture assumed that $C$ is independent of $(T, X)$. Now let censoring depend on the covariates, and assume only that $C$ is independent of $T$ *given* $X$. Write $Y = \min(T, C)$, $\delta = \mathbf 1\{T \le C\}$ and $G(t- \mid x) = P(C \ge t \mid X = x)$. Let $g$ be bounded.
 #
-# **(a)** Suppose that $G(t-) > 0$ for all $t$. Show that $E[\delta\, g(Y, X) / G(Y-)] = E[g(T, X)]$.
+# **(a)** Suppose that $G(t- \mid x) > 0$ for all $t$ and $x$. Show that $E[\delta\, g(Y, X) / G(Y- \mid X)] = E[g(T, X)]$. Which step fails if you divide by one curve $G(Y-)$ for everyone?
 #
-# **(b)** Now let $G(t-) > 0$ for $t \le t^*$ only. What is the expectation then? Deduce which
-# quantile of $T$ the weighted check loss at level $\tau$ estimates. Take the CDF $F$ of $T$ to be
-# continuous and strictly increasing, and leave out $X$.
+# **(b)** Now leave out $X$, and let $G(t-) > 0$ for $t \le t^*$ only. What is the expectation then? Deduce which
+# quantile of $T$ the weighted check loss at level $\tau$ estimates. Take the distribution function $F$ of $T$ to be
+# continuous and strictly increasing.
 #
 # <details><summary>Hint 1</summary>
 #
@@ -48,10 +50,8 @@ plots.use_style()
 # </details>
 
 # %% [markdown] answer="proof" points=3
-# **Answer.** (a) The term is $1\{C \ge T\}\, g(T, X) / G(T-)$. Given $(T, X)$ only the indicator is
-# random, and by independence its mean is $P(C \ge T \mid T, X) = G(T-)$. That cancels the denominator,
-# and the tower rule gives $E[g(T, X)]$. Note that the indicator has $\ge$, which is why we need $G(T-)$ and
-# not $G(T)$.
+# **Answer.** (a) The term is $\mathbf 1\{C \ge T\}\, g(T, X) / G(T- \mid X)$. Given $(T, X)$ only the indicator is random, and by conditional independence its mean is $P(C \ge T \mid T, X) = G(T- \mid X)$. That cancels the denominator, and averaging over $(T, X)$ gives $E[g(T, X)]$.
+# With one curve for everyone nothing cancels: the factor $G(T- \mid X) / G(T-)$ remains. Where drop-out is faster than average, that factor falls with $T$, so late events count too little.
 #
 # (b) Where $T > t^*$, we have $\delta = 0$ for certain, and the term is 0. So the expectation is
 # $E[g(T)\, 1\{T \le t^*\}] = F(t^*)\, E[g(T) \mid T \le t^*]$. With $g(T) = \rho_\tau(\log T - \log q)$, the
@@ -72,12 +72,12 @@ plots.use_style()
 #
 # <details><summary>Hint 1</summary>
 #
-# `np.unique(time[event], return_counts=True)` gives the $t_j$ and the $e_j$.
+# Only the times with an event have a factor other than 1. A point of the grid need not be a recorded time.
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# Compute one factor per $t_j$. For each $t$ in the grid, multiply those with $t_j \le t$. A loop is fine.
+# First find the distinct event times, and count the events and the risk set of each. That gives one factor for each. Then, for each point of the grid, multiply the factors up to and including it. A loop is fine.
 #
 # </details>
 
@@ -110,6 +110,8 @@ ax.legend()
 plots.show(fig, "The Kaplan-Meier curve of the treated women lies above that of the others.")
 
 # %% [markdown]
+# Figure @therapy. The women on hormone therapy stay well for longer.
+#
 # ## 3. Write the weights
 #
 # *Difficulty ●●● · 20 minutes*
@@ -117,8 +119,7 @@ plots.show(fig, "The Kaplan-Meier curve of the treated women lies above that of 
 # $$w_i = \frac{\delta_i}{\hat G(Y_i-)}, \qquad
 # \hat G(t-) = \prod_{t_j < t} \Bigl(1 - \frac{c_j}{r_j - e_j}\Bigr),$$
 #
-# where the $t_j$ are now the times with $c_j > 0$ censorings. Write this formula rather than the
-# lecture's loop. Calling your `kaplan_meier` with `~event` is almost right; the check has a case
+# where the $t_j$ are now the times with $c_j > 0$ censorings. Calling your `kaplan_meier` with `~event` is almost right; the check has a case
 # that shows why only almost.
 #
 # <details><summary>Hint 1</summary>
@@ -159,10 +160,12 @@ for name, (time, event) in {
 }.items():
     w, [S_end] = weights_of(time, event), curve(time, event, time.max(keepdims=True))
     print(f"{name}: the weights average {w.mean():.3f}, and the curve ends at {S_end:.3f}.")
-    assert np.isclose(w.mean(), 1 - S_end)
+
+# %% tags=["claims"]
+assert np.isclose(w.mean(), 1 - S_end)
 
 # %% [markdown]
-# In both studies the slides' loss would ignore a large share.
+# In both studies the events-only loss would ignore a large share.
 #
 # ## 4. Write the weighted loss
 #
@@ -173,12 +176,12 @@ for name, (time, event) in {
 #
 # <details><summary>Hint 1</summary>
 #
-# `time.log()[:, None] - f` has shape (N, K). The weights need the same extra axis.
+# It is the loss of lecture 01, with two changes: the outcome is a logarithm, and each *row* has a weight.
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# $\rho_\tau(r)$ is `torch.maximum(levels * r, (levels - 1) * r)`. End with a plain `.mean()`.
+# Make a table of residuals, with a row for each patient and a column for each level. The times and the weights both have to become columns for that. Divide by the number of rows, and not by the sum of the weights.
 #
 # </details>
 
@@ -204,10 +207,14 @@ check.weighted_loss(weighted_loss)
 # %%
 loss_of = check.weighted_loss.yours_or_ours(weighted_loss)
 five, half = torch.arange(1.0, 6), torch.tensor([0.5])
-for w, expected in [(torch.ones(5), 3), (torch.tensor([1, 0, 4 / 3, 0, 8 / 3]), 5)]:
+medians = []
+for w in [torch.ones(5), torch.tensor([1, 0, 4 / 3, 0, 8 / 3])]:
     losses = [float(loss_of(q.log().expand(5, 1), five, w, half)) for q in five]
     print(f"Losses at q = 1, ..., 5: {np.round(losses, 3)}")
-    assert five[np.argmin(losses)] == expected
+    medians.append(five[np.argmin(losses)])
+
+# %% tags=["claims"]
+assert medians == [3, 5]
 
 # %% [markdown]
 # ## 5. Find the bug
@@ -248,6 +255,8 @@ check.horizon_rows(horizon_rows)
 rows_of = check.horizon_rows.yours_or_ours(horizon_rows)
 weeks, w = rows_of(rossi.week.to_numpy(), rossi.arrest.to_numpy() == 1, 52)
 print("Quantiles 0.1, 0.25 and 0.5:", survival.weighted_quantiles(weeks, w, [0.1, 0.25, 0.5]))
+
+# %% tags=["claims"]
 assert np.isclose(w.mean(), 1)
 
 # %% [markdown]
@@ -260,7 +269,7 @@ assert np.isclose(w.mean(), 1)
 # We estimate the 0.75 quantile of an exponential time from 100 subjects, 500 times over. Half of them
 # are censored, and follow-up never ends. We try several caps on the weights.
 
-# %%
+# %% tags=["hide-input"]
 rng, caps = np.random.default_rng(0), [1, 1.5, 2, 3, 5, 10, 20]
 errors = np.empty((500, len(caps)))
 for row in errors:
@@ -277,9 +286,13 @@ ax.set_xticks(caps, map(str, caps))
 ax.minorticks_off()
 ax.legend()
 plots.show(fig, "A higher cap shrinks the negative bias and raises the standard deviation.")
+
+# %% tags=["claims"]
 assert errors[:, 0].mean() < errors[:, -1].mean() < 0 and errors[:, 0].std() < errors[:, -1].std()
 
 # %% [markdown]
+# Figure @cap. The bias and the spread of the estimate, for each cap.
+#
 # **(a)** Why do the two curves rise together? **(b)** Some bias remains at a cap of 20, which seldom
 # binds. Why, when exercise 1 says that the weights are unbiased?
 #
@@ -304,92 +317,231 @@ assert errors[:, 0].mean() < errors[:, -1].mean() < 0 and errors[:, 0].std() < e
 # and about an expected loss. It does not make the minimiser in a small sample unbiased.
 
 # %% [markdown]
-# ## 7. The full experiment
+# ## 7. The build: a censored network for several hospitals
+#
+# *Difficulty ●●● · 50 minutes*
+#
+# Write a whole method, from raw times to predicted quantiles. Start from this specification, and not from the lecture's cells.
+#
+# The lecture's network assumed one censoring curve for all patients, and times of a few years. **Yours serves a study with several hospitals, or *sites*, each of which loses track of its patients at a rate of its own.** By exercise 1, each site then needs its own curve. And it takes times in any unit, such as days.
+#
+# `fit_censored(x, time, event, site, levels, horizon, epochs)` gets standardised covariates as a tensor. The times, the events and the sites' labels are NumPy arrays. It must
+#
+# 1. restrict the times to the `horizon`, and give each patient her horizon weight, with a censoring curve that is estimated *from her own site alone*;
+# 2. build a network whose quantiles of log time are in order for every input. The design is yours; two hidden layers of 64 units will do. It sees `x` only, and not `site`;
+# 3. work in any unit of time. The log of 2,000 days is 7.6, which is far from where a new network starts;
+# 4. minimise the weighted check loss with Adam, at a learning rate of 0.01 and in shuffled batches of 256, for `epochs` epochs. Set a *random* fifth of the rows aside, since the rows may come sorted by site, and keep the weights with the least weighted loss on them;
+# 5. return a function or module that maps new rows $(M, d)$ to their quantiles $(M, K)$, in the unit of `time`, and never above the horizon.
+#
+# You may call your `horizon_rows` and `weighted_loss`. For a GPU, put your network and every tensor that you make on `x.device`. The check trains your network several times, which takes a few seconds.
+#
+# <details><summary>Hint 1</summary>
+#
+# The weights are finished before training starts, and the network never needs to know where they came from. Dividing all times by one number divides all their quantiles by that number.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# There are four parts. Loop over the sites, and write each site's weights back into its own rows. Divide the restricted times by a typical time. Train as in the lecture. Then return a function that undoes the logarithm and the division, and cuts off at the horizon.
+#
+# </details>
+
+
+# %% answer="fit_censored"
+# BEGIN SOLUTION
+# STUDENT: # Your module goes here.
+class CNQNet(nn.Module):
+    def __init__(self, inputs, n_levels):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, n_levels)
+        )
+
+    def forward(self, x):
+        g = self.layers(x)  # (N, K)
+        return torch.cat([g[:, :1], nn.functional.softplus(g[:, 1:])], dim=-1).cumsum(dim=-1)
+
+
+# END SOLUTION
+
+
+def fit_censored(x: Tensor, time, event, site, levels: Tensor, horizon: float, epochs: int):
+    """A trained model. x has shape (N, d); time, event (boolean) and site are arrays (N,)."""
+    # BEGIN SOLUTION
+    weights = np.zeros(len(time))
+    for label in np.unique(site):
+        here = site == label
+        weights[here] = horizon_rows(time[here], event[here], horizon)[1]
+    restricted = np.minimum(time, horizon)
+    unit = float(np.median(restricted))  # In this unit, the log times lie around 0.
+    y = torch.tensor(restricted / unit).to(x)  # to(x) takes over x's type and device.
+    w = torch.tensor(weights).to(x)
+
+    order = torch.randperm(len(x))
+    held, train = order[: len(x) // 5], order[len(x) // 5 :]
+    model = CNQNet(x.shape[1], len(levels)).to(x.device)
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
+    best_loss = torch.inf
+    for _ in range(epochs):
+        for batch in train[torch.randperm(len(train))].split(256):
+            loss = weighted_loss(model(x[batch]), y[batch], w[batch], levels)
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        with torch.no_grad():
+            validation_loss = weighted_loss(model(x[held]), y[held], w[held], levels).item()
+        if validation_loss < best_loss:
+            best_loss = validation_loss
+            best_state = deepcopy(model.state_dict())
+    model.load_state_dict(best_state)
+    return lambda rows: (unit * model(rows).exp()).clamp(max=horizon)
+    # END SOLUTION
+
+
+# %% check="fit_censored" points=6
+check.fit_censored(fit_censored)
+
+# %% [markdown]
+# ## 8. The full experiment: your network in a published simulation
 #
 # *Difficulty ●○○ · 20 minutes*
 #
-# First **your** weights, horizon and loss train networks on `cut`, where follow-up ends at time 5.
-# The three methods differ only in the times and weights that they hand to the loss.
+# The authors of the CNQ network simulate 1,500 patients with 12 covariates and Weibull times, of whom 25%, 50% or 75% are censored. They repeat this on 25 samples. You now run your network through that study. A fourth design is ours: it has the lecture's times, and two sites. At the first, with $x < 0.5$, hardly anybody drops out, and at the second most do.
 #
-# The default scale, `quick`, has 3 replications and takes about ten seconds for each of the two long
-# cells. `full` has 25, and its second cell is meant for a GPU. To get it, write `scale = "full"` under
-# the first line below, or start JupyterLab with `NQKIT_SCALE=full`.
+# Your network is its own rival, since we can switch its parts off by what we tell it. If we call every time an event, it ignores the censoring. If we give everyone the same site, it uses one curve for all.
+#
+# | scale | samples of each design | cost |
+# |---|---|---|
+# | `quick` (the default) | 3 | about 20 seconds |
+# | `full` | 25 | 45,000 steps of your loop: about 3 minutes |
+#
+# For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. A GPU is used if there is one. The full run is saved in `runs/set-05`, and resumes if you interrupt it.
 
-# %%
+# %% tags=["experiment"]
 scale, device = experiments.scale_and_device()
-design, levels = survival.simulation("cut"), survival.PAPER_LEVELS
-samples = [design.sample(2000, seed=seed) for seed in range(25 if scale == "full" else 3)]
-weights_of = check.ipcw_weights.yours_or_ours(ipcw_weights)
-rows_of = check.horizon_rows.yours_or_ours(horizon_rows)
-loss_of = check.weighted_loss.yours_or_ours(weighted_loss)
-u, taus = 4.5, torch.tensor(levels, device=device)  # Here G(4.5) is 0.1.
-methods = {
-    "naive": lambda time, event: (time, np.ones(len(time))),
-    "mlp-plain": lambda time, event: (time, weights_of(time, event)),
-    "mlp": lambda time, event: rows_of(time, event, u),
-}
+size = experiments.choose_slice(
+    "set-05",
+    scale,
+    study="25 samples of nine designs at three sizes, with three backbones",
+    quick={"replications": 3, "seconds": 20},
+    full={"replications": 25, "seconds": 170},
+)
+
+fit_network = check.fit_censored.yours_or_ours(fit_censored)
+name = "Your network" if fit_network is fit_censored else "The library's network"
+levels = torch.tensor(survival.PAPER_LEVELS, device=device)
+designs = {f"Weibull, {share}% censored": f"weibull-{share}" for share in (25, 50, 75)}
+designs["Two sites"] = "dep"
 
 
-def replication(weigh, X, y, seed):
-    columns = [torch.tensor(c).float() for c in (4 * X - 2, *weigh(y[:, 0], y[:, 1] == 1))]
-    return Replication(tuple(c[400:] for c in columns), tuple(c[:400] for c in columns), seed=seed)
+def one_replication(seed):
+    rows = []
+    for title, key in designs.items():
+        design = survival.simulation(key)
+        X, y = design.sample(1500, seed=seed)
+        X_new, _ = design.sample(2000, seed=1000 + seed)
+        x, x_new = (torch.tensor((A - X.mean(0)) / X.std(0)).float().to(device) for A in (X, X_new))
+        time, event, one_site = y[:, 0], y[:, 1] == 1, np.zeros(1500)
+        site = X[:, 0] >= 0.5 if key == "dep" else one_site
+        u = min(survival.default_horizon(time[site == s], event[site == s]) for s in set(site))
+        truth = design.quantiles(X_new, survival.PAPER_LEVELS).clip(0, u)
+        told = {"censoring ignored": (time > 0, one_site), "one curve": (event, one_site)}
+        if key == "dep":
+            told["a curve for each site"] = (event, site)
+        for method, (events, sites) in told.items():
+            torch.manual_seed(seed)
+            model = fit_network(x, time, events, sites, levels, u, 40)
+            miss = np.log(model(x_new).detach().cpu().numpy() / truth)
+            rows.append([title, method, miss.mean(), np.abs(miss).mean()])
+    return pd.DataFrame(rows, columns=["design", "method", "bias", "error"])
 
 
-# %%
-grid, rows = np.linspace(0, 1, 201)[:, None], []
-truth = np.log(design.quantiles(grid, levels).clip(0, u))
-for method, weigh in methods.items():
-    print(
-        f"Training {len(samples)} networks: {plots.look(method).label} ({scale}, on {device}) ..."
-    )
-    fits = train(
-        lambda: survival.CNQNetwork(1, levels, width=64),
-        lambda model, x, time, w: loss_of(model(x), time, w, taus),
-        [replication(weigh, X, y, seed) for seed, (X, y) in enumerate(samples)],
-        Training(learning_rate=0.01, max_epochs=60, patience=15, averaging=0.95),
-        device=device,
-    )
-    for fit in fits:
-        f = quantiles.predict(fit.model, 4 * grid - 2).clip(None, np.log(u))
-        rows.append({"method": method, "value": np.abs(f - truth).mean()})
-fig, ax = plt.subplots(figsize=(7.5, 2.3))
-plots.replication_dots(ax, pd.DataFrame(rows))
-ax.set(xlabel="mean error of the log quantiles, up to the horizon", xlim=0)
-ax.legend(loc="lower right", frameon=True)
-plots.show(fig, "Ignoring censoring is far worse than either weighting, and the horizon is best.")
-error = pd.DataFrame(rows).groupby("method").value.mean()
-assert error["mlp"] < error["mlp-plain"] < error["naive"] / 2
+print(f"{name} trains on {device} ...")
+results = experiments.replicate(one_replication, range(size.replications), size.out)
+
+# %% tags=["hide-input"]
+import seaborn as sns
+
+fig, axes = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True)
+for ax, kind, what in zip(axes, ["bias", "error"], ["mean", "mean absolute"], strict=True):
+    sns.stripplot(results, x=kind, y="design", hue="method", dodge=True, alpha=0.7, ax=ax)
+    ax.axvline(0, **plots.TRUTH)
+    ax.set(title=kind.title(), xlabel=f"{what} miss of the log quantiles", ylabel=None)
+    ax.get_legend().remove()
+fig.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, title=name)
+plots.show(fig, "Ignoring the censoring gives a large negative bias, and weights remove most of it.")
+results.groupby(["design", "method"], sort=False)[["bias", "error"]].agg(["mean", "sem"]).round(3)
+
+# %% tags=["claims"]
+assert name == "Your network"
+means = results.pivot_table(["bias", "error"], "design", "method")
+assert (means.bias["censoring ignored"] < means.bias["one curve"] - 0.1).all()
+sites = means.bias.loc["Two sites"]
+assert abs(sites["a curve for each site"]) < abs(sites["one curve"])
 
 # %% [markdown]
-# Second, the library's own study, `survival-simulation`. It also scores the *true* quantiles, as if
-# they were a method. Add `out="my-run"` to the call to get a report in that folder, and to be able to
-# resume a run that was interrupted.
-
-# %%
-only = {} if scale == "full" else {"datasets": "cut", "methods": "mlp,mlp-plain,truth"}
-table = experiments.run("survival-simulation", scale, device=device, progress=not only, **only)
-wanted = "dataset == 'cut' and n == 1500 and metric in ['error', 'horizon_score', 'paper_score']"
-scores = table.query(wanted).pivot_table("value", "method", "metric")
-assert scores.paper_score["mlp-plain"] < scores.paper_score["truth"]
-assert scores.horizon_score.idxmin() == "truth"
-scores.rename(lambda method: plots.look(method).label).round(4)
-
-# %% [markdown]
-# Both scores are weighted check losses on new rows: the paper's with the slides' weights, the other with
-# the horizon weights. Lower is better. **(a)** On the paper's score a network beats the true quantiles.
-# How can that be? **(b)** On real data there is no `error` column. Which score would you trust?
+# Figure @study. Each dot is one sample. Both measures compare fitted and true quantiles up to the horizon, so a bias of −0.4 means that the forecasts are about a third too short.
+#
+# **(a)** With one curve for two sites, which site's quantiles come out too low, and why? Could the other site hide that in the overall bias?
+# **(b)** In the Weibull designs the weights remove most of the bias, and yet the error stays far above the lecture's 0.05. What is the rest, and would better weights cure it?
 
 # %% [markdown] answer="experiment" points=2
-# **Answer.** (a) By exercise 1(b), that score is least at $Q_{\tau F(t^*)}$ and not at $Q_\tau$. It has the same
-# blind spot as the slides' loss, and so it rewards the network that shares the bias.
+# **Answer.** (a) Those of the second site. Its true $G$ lies below the common curve, more and more so with time, so its late events get too little weight. At the first site they get too much, and the quantiles come out too high. The two biases have opposite signs and partly cancel, so one should look at each site on its own.
 #
-# (b) The horizon score. It is least at $\min(Q_\tau, u)$, so in expectation nothing beats the truth. It
-# says nothing about times beyond $u$, but neither do the data.
+# (b) It is the error of learning a sharp function of 12 covariates from 1,500 patients, which would be there with no censoring at all. Weights only make the loss aim at the right target. It takes more patients or a better backbone, which is the subject of lecture 06.
+
+# %% [markdown]
+# ## 9. Open problem: drop-out that rises with age
+#
+# *Difficulty ●●● · 60 minutes · no check*
+#
+# Sites are few, and each has many patients. Now let drop-out depend on a continuous covariate: take the lecture's simulation, and give $C$ the mean $12\, e^{-2x}$. No two patients share an $x$, so there are no groups. Design an estimate of $G(t- \mid x)$, and try it. Report your design and your findings below.
+#
+# | points | for |
+# |---|---|
+# | 1 | an estimate of $G(t- \mid x)$, with the assumption that it rests on, and a horizon that suits every $x$ |
+# | 1 | one other design that you considered, and a reason for your choice |
+# | 1 | bias *and* error against one common curve, on at least five samples, with standard errors and a conclusion that matches them |
+
+# %% [markdown] answer="open_problem" points=3
+# **One answer.** Cut $x$ into $m$ bands at its quantiles, and pass the band as `site`. That assumes that drop-out is nearly constant within a band. More bands leave less bias, but each curve then rests on fewer patients, and the weights grow noisy; try $m$ = 1, 2, 4 and 8.
+# The horizon must suit the band with the fastest drop-out. At $x = 1$ the mean of $C$ is 1.6, so $G$ falls to 0.1 after 3.7 years.
+#
+# Another design is a regression model for $C$, fitted with events and censorings exchanged, such as Cox's model of lecture 06b. It is smooth in $x$ and works for many covariates, but it is biased if its form is wrong.
+#
+# A fair comparison uses the same samples and horizon for all designs, and reports paired differences. It measures the bias at small and at large $x$ separately, because the two can cancel. Less bias need not mean less error.
+
+# %% [markdown]
+# ## 10. ★ Theory: what censoring costs
+#
+# *Difficulty ●●● · 30 minutes · pen and paper*
+#
+# Let $G$ be known, and let $C$ be independent of $T$. The weighted estimate of $E\,g(T)$ is the mean of the terms $\delta\, g(Y) / G(Y-)$. Show that one term has the variance
+#
+# $$\mathrm{Var}\, g(T) + E\Bigl[g(T)^2\, \frac{1 - G(T-)}{G(T-)}\Bigr].$$
+#
+# Now let $T$ and $C$ be exponential, with the rates 1 and $c$, and take $g = 1$, so that the terms are the weights themselves. For which $c$ is their variance finite? What share of the patients is censored at that limit, and how does a horizon help?
+#
+# <details><summary>Hint 1</summary>
+#
+# You know the term's mean. For its second moment, repeat the proof of exercise 1, and note that the square of an indicator is that indicator.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Only one of the two factors $G$ in the denominator cancels. In the example, write the expectation of $1 / G(T)$ as an integral, and see when it converges.
+#
+# </details>
+
+# %% [markdown] answer="variance" points=2
+# **Answer.** The square of the term is $\mathbf 1\{C \ge T\}\, g(T)^2 / G(T-)^2$. Given $T$, the indicator has the mean $G(T-)$, so the second moment is $E[g(T)^2 / G(T-)]$. Write $1/G = 1 + (1 - G)/G$, and subtract the squared mean $(E\,g(T))^2$. That gives the formula: the variance with complete data, plus a price for censoring.
+#
+# In the example, $E[1 / G(T)] = \int_0^\infty e^{ct} e^{-t}\, dt = 1 / (1 - c)$ if $c < 1$, and it is infinite otherwise. So the variance is $c / (1 - c)$. The censored share is $c / (1 + c)$: from one half on, the weights have infinite variance, although positivity holds and they are unbiased. With a horizon no weight exceeds $1 / G(u-)$, so the variance is always finite.
 
 # %% [markdown]
 # ## Where you stand
 #
-# To pick up another day, choose Run ▸ Run All Cells. It passes over unsolved exercises, and ends here.
+# After this set, go on to [lecture 06](../lectures/06_censored_networks.ipynb).
 
 # %%
 nqkit.show_progress("05")

@@ -1,11 +1,13 @@
 """Judging a whole method by how it behaves, so that any right design passes."""
 
 import io
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
+from torch.optim import optimizer as optimisers
 
 from nqkit.checks.base import Judge
 from nqkit.checks.devices import gpu_remark
@@ -23,6 +25,42 @@ def require(holds: object, problem: str, mistake: str = "") -> None:
         raise _Fault(problem, *([f"Likely mistake: {mistake}"] if mistake else []))
 
 
+@contextmanager
+def _stale_gradients() -> Iterator[list[bool]]:
+    """Spoils the gradients after each step, and notes at each step whether any are still spoilt."""
+    found: list[bool] = []
+
+    def gradients(optimiser: torch.optim.Optimizer) -> list[Tensor]:
+        weights = (w for group in optimiser.param_groups for w in group["params"])
+        return [w.grad for w in weights if w.grad is not None]
+
+    def before(optimiser: torch.optim.Optimizer, *_: object) -> None:
+        found.append(any(gradient.isnan().any() for gradient in gradients(optimiser)))
+        for gradient in gradients(optimiser):
+            gradient.nan_to_num_()
+
+    def after(optimiser: torch.optim.Optimizer, *_: object) -> None:
+        for gradient in gradients(optimiser):
+            gradient.fill_(torch.nan)
+
+    with (
+        optimisers.register_optimizer_step_pre_hook(before),
+        optimisers.register_optimizer_step_post_hook(after),
+    ):
+        yield found
+
+
+def require_fresh_gradients(train: Callable[[], object]) -> None:
+    """Fail a training loop that never clears its gradients."""
+    with _stale_gradients() as stale:
+        train()
+    require(
+        not any(stale[1:]) or stale[0],
+        "each step still holds the gradients of the step before.",
+        "`optimiser.zero_grad()` is missing. `backward` adds to the old gradients.",
+    )
+
+
 @dataclass(kw_only=True)
 class BuildCheck(Judge):
     """Judges a function or a class of 20 to 50 lines.
@@ -33,10 +71,13 @@ class BuildCheck(Judge):
         Uses the answer, and calls ``require`` on each property, the most basic first.
     device_case : callable, optional
         Arguments with tensors, to find out whether the answer would run on a GPU.
+    device_use : callable, optional
+        From the answer to the function that takes those arguments, if that is not the answer.
     """
 
     examine: Callable[[Function], None]
     device_case: Callable[[], Case] | None = None
+    device_use: Callable[[Function], Function] = lambda answer: answer
 
     def verify(self, answer: Function) -> None:
         """Raise ``CheckFailed`` if the answer is wrong. It prints nothing."""
@@ -57,4 +98,4 @@ class BuildCheck(Judge):
     def _remarks(self, answer: Function) -> str:
         with torch.random.fork_rng([]), redirect_stdout(io.StringIO()):
             cases = [self.device_case()] if self.device_case else []
-            return gpu_remark(answer, cases)
+            return gpu_remark(self.device_use(answer), cases)

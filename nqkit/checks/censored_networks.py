@@ -9,11 +9,12 @@ from torch.nn import functional as F
 
 from nqkit import survival
 from nqkit.checks.base import Check
+from nqkit.checks.transformer_build import summary_transformer
 from nqkit.checks.values import Case, Function, random_tensor
 from nqkit.core.validation import Array
 from nqkit.quantiles.metrics import pinball_losses
 
-__all__ = ["attention", "capped_score", "kan_edge"]
+__all__ = ["attention", "capped_score", "kan_edge", "summary_transformer"]
 
 
 def _attention_cases() -> Iterator[Case]:

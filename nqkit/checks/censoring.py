@@ -9,12 +9,13 @@ from torch import Tensor
 
 from nqkit import survival
 from nqkit.checks.base import Check
+from nqkit.checks.censored_network_build import fit_censored
 from nqkit.checks.values import Case, Function
 from nqkit.core.validation import Array
 from nqkit.quantiles.losses import rho
 from nqkit.survival.outcomes import Events
 
-__all__ = ["horizon_rows", "ipcw_weights", "kaplan_meier", "weighted_loss"]
+__all__ = ["fit_censored", "horizon_rows", "ipcw_weights", "kaplan_meier", "weighted_loss"]
 
 
 def _sample(time: object, event: object) -> Case:
@@ -206,7 +207,7 @@ horizon_rows = Check(
     cases=_horizon_cases,
     planted=_horizon_with(lambda time, event, u: event | (time > u)),
     mistakes={
-        "now only events count, as in the slides' loss. Reaching u is a known outcome too.": (
+        "now only events count, as in the events-only loss. Reaching u is a known outcome too.": (
             _horizon_with(lambda time, event, u: event)
         ),
         "those who were censored after u reached it too.": (

@@ -1,15 +1,12 @@
 """The check of set 01's build: a whole non-crossing network, in any units."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 
 import torch
 from torch import Tensor
-from torch.optim import optimizer as optimisers
 
 from nqkit import quantiles
-from nqkit.checks.builds import BuildCheck, require
+from nqkit.checks.builds import BuildCheck, require, require_fresh_gradients
 from nqkit.checks.values import Case, Function, random_tensor
 from nqkit.core import Replication, Training
 
@@ -52,31 +49,6 @@ def _small_case() -> Case:
     return rows | {"levels": torch.arange(1, 10) / 10, "width": 16, "epochs": 2}
 
 
-@contextmanager
-def _stale_gradients() -> Iterator[list[bool]]:
-    """Spoils the gradients after each step, and notes at each step whether any are still spoilt."""
-    found: list[bool] = []
-
-    def gradients(optimiser: torch.optim.Optimizer) -> list[Tensor]:
-        weights = (w for group in optimiser.param_groups for w in group["params"])
-        return [w.grad for w in weights if w.grad is not None]
-
-    def before(optimiser: torch.optim.Optimizer, *_: object) -> None:
-        found.append(any(gradient.isnan().any() for gradient in gradients(optimiser)))
-        for gradient in gradients(optimiser):
-            gradient.nan_to_num_()
-
-    def after(optimiser: torch.optim.Optimizer, *_: object) -> None:
-        for gradient in gradients(optimiser):
-            gradient.fill_(torch.nan)
-
-    with (
-        optimisers.register_optimizer_step_pre_hook(before),
-        optimisers.register_optimizer_step_post_hook(after),
-    ):
-        yield found
-
-
 def _examine_two_epochs(fit: Function) -> None:
     case, new = _small_case(), 30 * random_tensor(200, 3, seed=2)
     given = deepcopy(case)
@@ -106,13 +78,7 @@ def _examine_two_epochs(fit: Function) -> None:
         "`forward` takes a mean over its own batch. Standardise with the training rows' mean and "
         "standard deviation, and centre the running sums along dim=-1.",
     )
-    with _stale_gradients() as stale:
-        fit(*_small_case().values())
-    require(
-        not any(stale[1:]) or stale[0],
-        "each step still holds the gradients of the step before.",
-        "`optimiser.zero_grad()` is missing. `backward` adds to the old gradients.",
-    )
+    require_fresh_gradients(lambda: fit(*_small_case().values()))
 
 
 def _examine(fit: Function) -> None:

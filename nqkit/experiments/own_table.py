@@ -19,7 +19,7 @@ from nqkit.survival.networks import BACKBONES
 from nqkit.survival.outcomes import check_survival
 
 METHODS = ("marginal", "linear", "boosting", "nq", "cme-joint", "cme-iterative", "mdn", "flow")
-CENSORED_METHODS = ("km", "linear", *censored.MODELS, *BACKBONES)
+CENSORED_METHODS = ("km", "linear", *censored.CLASSICAL, *BACKBONES)
 
 
 def fit_and_predict(

@@ -30,6 +30,7 @@ from nqkit.plots.images import (
     picture,
     picture_rows,
 )
+from nqkit.plots.layers import kan_diagram, transformer_diagram
 from nqkit.plots.maps import graph_edges, region_map
 from nqkit.plots.notebook import show
 from nqkit.plots.rates import capacity_figure, rates_figure, support_figure
@@ -55,6 +56,7 @@ __all__ = [
     "graph_edges",
     "heads_diagram",
     "invariance_figure",
+    "kan_diagram",
     "learning_curves",
     "level_colours",
     "look",
@@ -77,6 +79,7 @@ __all__ = [
     "tails_figure",
     "three_errors_figure",
     "tolerance_figure",
+    "transformer_diagram",
     "uci_figure",
     "use_style",
 ]

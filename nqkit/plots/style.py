@@ -67,6 +67,7 @@ _METHODS = {
     "naive": Look("Censoring ignored", "#333333", "x"),
     "truth": Look("True quantiles", "black", "|"),
     "cox": Look("Cox", "#009E73", "X"),
+    "cox-spline": Look("Cox with splines", "#009E73", "*"),
     "weibull-aft": Look("Weibull AFT", "#CC79A7", "v"),
     "lognormal-aft": Look("Log-normal AFT", "#6A3D9A", "h"),
     "km": Look("No covariates", "#555555", "P"),
@@ -95,7 +96,7 @@ _METHODS = {
     "transkan": Look("TransKAN-CNQ", "#0072B2", "D"),
 }
 _METHODS |= {
-    f"{name}-plain": Look(f"{_METHODS[name].label}, slides' loss", "#D55E00", _METHODS[name].marker)
+    f"{name}-plain": Look(f"{_METHODS[name].label}, events only", "#D55E00", _METHODS[name].marker)
     for name in ("mlp", "transformer", "kan", "transkan", "linear", "km")
 }
 _own: ContextVar[Sequence[tuple[str, Look]]] = ContextVar("own", default=())

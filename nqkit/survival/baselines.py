@@ -1,14 +1,16 @@
-"""Cox and accelerated failure time (AFT) models from lifelines, as predictors of quantiles."""
+"""Cox and accelerated failure time (AFT) models, as predictors of quantiles."""
 
 import warnings
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
+from sklearn.preprocessing import SplineTransformer
 
 from nqkit.core.scaling import Scaling
 from nqkit.core.validation import Array
 from nqkit.errors import UserError
+from nqkit.survival.cox import Cox
 from nqkit.survival.outcomes import Events
 
 MODELS = {
@@ -17,6 +19,7 @@ MODELS = {
     "lognormal-aft": "LogNormalAFTFitter",
 }
 PENALTY = 1e-3
+KNOTS = 6
 
 
 def fit_lifelines(
@@ -56,3 +59,24 @@ def fit_lifelines(
         return np.column_stack([model.predict_percentile(table(rows), p=1 - t) for t in levels])
 
     return cox_quantiles if name == "cox" else aft_quantiles
+
+
+def fit_spline_cox(X: Array, time: Array, event: Events, levels: Array) -> Callable[[Array], Array]:
+    """Cox with a cubic spline in each column, and knots at its quantiles. Lecture 06b builds it.
+
+    Each column also stays in as it is, so a strong ridge penalty leaves nearly a linear model.
+    A column with no more values than ``KNOTS`` gets no spline.
+    """
+    scaling, splines = Scaling.standard(X), {}
+    for j, column in enumerate(X.T):
+        if len(np.unique(column)) > KNOTS:
+            knots = np.unique(np.quantile(column, np.linspace(0, 1, KNOTS)))
+            splines[j] = SplineTransformer(knots=knots[:, None]).fit(column[:, None])
+
+    def basis(rows: Array) -> Array:
+        bends = [spline.transform(rows[:, [j]]) for j, spline in splines.items()]
+        return np.hstack([scaling.apply(rows), *bends])
+
+    centre = basis(X).mean(axis=0)
+    model = Cox.fit(basis(X) - centre, time, event)
+    return lambda rows: np.exp(model.log_quantiles(basis(rows) - centre, levels))

@@ -18,7 +18,7 @@ def weighted_check_loss(
     .. math:: L(f) = \frac1N \sum_i w_i \frac1K \sum_k \rho_{\tau_k}(\log Y_i - f_k(X_i)),
               \qquad \rho_\tau(r) = r \, (\tau - 1\{r < 0\})
 
-    With ``ipcw_weights`` this is the slides' loss. With the times and weights of
+    With ``ipcw_weights`` this is the events-only loss. With the times and weights of
     ``horizon_weights`` it is the horizon loss. It divides by the number of rows N and not by the
     sum of the weights, which is 0 in a batch of censored rows. Lecture 05 derives it.
 

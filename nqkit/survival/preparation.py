@@ -13,7 +13,7 @@ from nqkit.errors import UserError
 from nqkit.survival.outcomes import Events, check_survival
 from nqkit.survival.weights import Censoring
 
-# With a mean weight below this, the slides' loss misses enough survivors to matter.
+# With a mean weight below this, the events-only loss misses enough survivors to matter.
 _LEAST_MEAN_WEIGHT = 0.95
 
 

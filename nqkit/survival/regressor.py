@@ -74,7 +74,7 @@ class CNQRegressor(TableEstimator):
     horizon : "auto", float or None
         The time u up to which quantiles are estimated; later ones are reported as u. ``"auto"``
         is the first time at which under 10% would still be followed, or else the last time.
-        ``None`` is the slides' loss, whose quantiles are all too low if follow-up ends with
+        ``None`` is the events-only loss, whose quantiles are all too low if follow-up ends with
         subjects alive.
     strata : int or str, optional
         The position or name of a column of X. Each of its values gets its own censoring curve.
@@ -82,7 +82,7 @@ class CNQRegressor(TableEstimator):
         How many networks to average. Each holds out another share of the rows. 1 is fastest.
     shrinkage : "auto" or float
         The Cox model's share, up to 1. Give 0 for the networks alone, with no stretching of time
-        either. ``"auto"`` does that with ``horizon=None``, which is there to show the slides' loss.
+        either. ``"auto"`` does that with ``horizon=None``, which shows the events-only loss.
     preprocess : "auto" or None
         ``"auto"`` takes text, categories, dates and missing values in X, and draws far-out
         values in. ``None`` takes numbers, and only standardises them.

@@ -16,7 +16,7 @@ from nqkit.errors import UserError
 from nqkit.quantiles import crossing_rate
 from nqkit.quantiles.linear import fit_linear_quantiles
 from nqkit.survival import metrics
-from nqkit.survival.baselines import MODELS, fit_lifelines
+from nqkit.survival.baselines import MODELS, fit_lifelines, fit_spline_cox
 from nqkit.survival.fitting import Hyperparameters, Units, batch_loss, defaults_for
 from nqkit.survival.losses import SLOPE_BEYOND, horizon_loss
 from nqkit.survival.networks import BACKBONES, Backbone
@@ -26,7 +26,8 @@ from nqkit.survival.weights import Censoring, weighted_quantiles
 
 PAPER_LEVELS = (0.1, 0.25, 0.5, 0.75, 0.9)
 _WEIGHTED = (*BACKBONES, "linear", "km")
-METHODS = (*_WEIGHTED, *(f"{name}-plain" for name in _WEIGHTED), "naive", *MODELS)
+CLASSICAL = {name: partial(fit_lifelines, name) for name in MODELS} | {"cox-spline": fit_spline_cox}
+METHODS = (*_WEIGHTED, *(f"{name}-plain" for name in _WEIGHTED), "naive", *CLASSICAL)
 
 Predictor = Callable[[Array], Array]
 # Separate random streams for each seed; the trainer's batches use stream 1.
@@ -150,8 +151,9 @@ def fit_method(
     method : str or callable
         With the horizon loss: ``"mlp"``, ``"transformer"``, ``"kan"``, ``"transkan"``,
         ``"linear"``, ``"km"`` (constants), or a ``backbone(inputs, width)`` of your own.
-        Add ``-plain`` to a name for the slides' loss. ``"naive"`` is the MLP with every time
+        Add ``-plain`` to a name for the events-only loss. ``"naive"`` is the MLP with every time
         taken for an event. ``"cox"``, ``"weibull-aft"`` and ``"lognormal-aft"`` are lifelines'.
+        ``"cox-spline"`` is a Cox model with a spline in each covariate.
     splits : sequence of Split
         As ``draw_split`` or ``split_cohort`` makes them. The test rows are not used.
     levels : array-like of shape (K,)
@@ -176,10 +178,8 @@ def fit_method(
     taus, loss = check_levels(levels), "horizon"
     if not callable(method):
         check_choice("method", method, METHODS)
-        if method in MODELS:
-            return [
-                fit_lifelines(method, s.train.X, *check_survival(s.train.y), taus) for s in splits
-            ]
+        if method in CLASSICAL:
+            return [CLASSICAL[method](s.train.X, *check_survival(s.train.y), taus) for s in splits]
         if method == "naive":
             method, loss = "mlp", "naive"
         elif method.endswith("-plain"):

@@ -97,7 +97,7 @@ class Censoring:
         return capped, self.weights(capped, known, strata)
 
     def weigh_events(self, time: Array, event: Events) -> tuple[Array, Array]:
-        """Y and w for the slides' loss. Y stops at the last training event, where G is above 0."""
+        """Y and w for the events-only loss. Y stops at the last training event, where G > 0."""
         capped = np.minimum(time, self.last_event)
         return capped, self.weights(capped, event)
 

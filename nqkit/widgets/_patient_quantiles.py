@@ -36,7 +36,7 @@ OTHERS = {
 PATIENTS = list(product(*OTHERS.values()))
 LOSSES = {
     "mlp": ("the horizon loss", "blue", "o"),
-    "mlp-plain": ("the slides' loss", "orange", "s"),
+    "mlp-plain": ("the events-only loss", "orange", "s"),
 }
 LAST_YEAR = 7.5
 YEARS = np.linspace(0, LAST_YEAR, 151)
@@ -154,7 +154,7 @@ def scene(*, nodes: int, loss: str, backbone: str, seed: int, **others: int) -> 
             ),
         ],
         f"Her median is {words['mlp'][4]} by the horizon loss, "
-        f"and {words['mlp-plain'][4]} by the slides' loss.",
+        f"and {words['mlp-plain'][4]} by the events-only loss.",
         f"By {LOSSES[loss][0]}, her 0.1 quantile is {words[loss][0]}, and "
         f"{numbers['beyond']} of 9 are beyond the horizon (arrows). For teaching only.",
         numbers,
@@ -175,14 +175,14 @@ def patient_quantiles(*, backbone: str = "mlp", seed: int = 1) -> SceneWidget:
     - ``size``: the tumour's, in mm, from 10 to 60 (25).
     - ``therapy``: 1 if she has hormone therapy, and else 0 (0).
     - ``loss``: which one is highlighted and reported: ``"mlp"`` for the horizon loss, or
-      ``"mlp-plain"`` for the slides' (the first).
+      ``"mlp-plain"`` for the events-only loss (the first).
 
     Parameters
     ----------
     backbone : {"mlp", "kan", "transformer", "transkan"}
         That of both networks, as in ``CNQRegressor``. By default ``"mlp"``.
     seed : int
-        By default 1. With 686 women the fits vary with it. For some, the slides' loss learns no
+        By default 1. With 686 women the fits vary with it. For some, the events-only loss learns no
         covariate. The predictions for the defaults are stored; others are trained.
 
     Returns
@@ -201,7 +201,7 @@ def patient_quantiles(*, backbone: str = "mlp", seed: int = 1) -> SceneWidget:
             "age": steps("Age", 55, OTHERS["age"]),
             "size": steps("Tumour size, mm", 25, OTHERS["size"]),
             "therapy": menu("Hormone therapy", {"no": 0, "yes": 1}),
-            "loss": menu("Loss to highlight", {"horizon": "mlp", "the slides'": "mlp-plain"}),
+            "loss": menu("Loss to highlight", {"horizon": "mlp", "events only": "mlp-plain"}),
         },
         alt="Left: one patient's predicted survival curve under both losses, over the whole "
         "trial's. Right: two of her quantiles against the number of positive nodes.",

@@ -181,7 +181,7 @@ def test_an_own_backbone_gets_the_slides_loss_by_its_name(files, brief_fits):
     settings = {"datasets": "rossi.csv:week+arrest", "replications": 1, "progress": False}
     table = experiments.run("survival-cohorts", methods="mine.py:net,mine.py:net-plain", **settings)
     scores = table.pivot_table("value", "method", "metric")
-    # Three quarters outlive the study, and the slides' loss learns from the others alone.
+    # Three quarters outlive the study, and the events-only loss learns from the others alone.
     assert scores.paper_score["net-plain"] < scores.paper_score["net"]
     assert scores.horizon_score["net"] < scores.horizon_score["net-plain"] / 1.5
 

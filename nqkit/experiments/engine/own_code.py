@@ -16,7 +16,7 @@ from nqkit.core.validation import check_choice
 from nqkit.errors import UserError
 from nqkit.experiments.engine.fingerprint import changed_parameters, fingerprint
 
-# The survival experiments give a method whose name ends so the slides' loss.
+# The survival experiments give a method whose name ends so the events-only loss.
 PLAIN = "-plain"
 
 

@@ -25,11 +25,11 @@ _TABLED = {
 
 _TWO_LOSSES = Section(
     "Two losses, and two scores",
-    'A method marked "slides\' loss" is trained as published: only subjects with an event count, '
+    'A method marked "events only" is trained as published: only subjects with an event count, '
     "weighted for censoring. Compare these with the published figures, on the paper score. The "
     "unmarked networks use the course's own horizon loss, in which subjects who outlive the "
     "follow-up count too. Each loss tends to win on its own score. Where follow-up ends before "
-    "everyone's event, the slides' loss learns times that are too short, and the paper score "
+    "everyone's event, the events-only loss learns times that are too short, and the paper score "
     "rewards that. So to choose a method, believe the horizon score.",
 )
 
