@@ -1,28 +1,35 @@
 # %% [markdown]
 # # Exercises 04 · From one backup to an agent
 #
-# You will derive a return distribution, write the targets, the loss and a step of Algorithm 1, and
-# then train agents with your own code. Allow two and a half hours.
+# This set goes with lectures [04](../lectures/04_distributional_rl.ipynb), [04b](../lectures/04b_fitted_iterations.ipynb) and [04c](../lectures/04c_deep_agents.ipynb). Exercises 1 to 6 warm you up: try them with the lectures closed. In exercise 7 you build a whole agent, and in exercise 8 it learns to balance a pole for as long as the game allows.
+# Allow four hours for these, in two sittings. Exercises 9 to 11 are for when you want more.
 #
-# Replace each `raise NotImplementedError` with your code, run that cell, then run the check below
-# it. You may skip any exercise: later cells then use the library's version, and say so.
+# Replace each `raise NotImplementedError` with your code, run that cell, and then run the check below it. If you are stuck after both hints, `nqkit.show_solution("04", 3)` shows the solution of exercise 3 alone. You may skip any exercise: later cells then use the library's version, and say so.
+#
+# **To pick up another day,** choose Run ▸ Run All Cells. It passes over unsolved exercises, and the last cell tells you which one is next.
 
 # %%
+import random
 from copy import deepcopy
 from importlib.util import find_spec
 
+import gymnasium as gym
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import torch
+from torch import Tensor, nn
 
 import nqkit
-from nqkit import experiments, plots, rl
+from nqkit import experiments, plots, quantiles, rl
 from nqkit.checks import distributional_rl as check
 
 plots.use_style()
 plots.show(plots.chain_diagram(), "Three states in a row. In each you stop, or go on and may fall.")
 
 # %% [markdown]
+# Figure @chain. The risky chain of lecture 04, with the mean reward of each way to end.
+#
 # ## 1. Derive a return distribution
 #
 # *Difficulty ●●○ · 20 minutes · pen and paper*
@@ -71,12 +78,12 @@ plots.show(plots.chain_diagram(), "Three states in a row. In each you stop, or g
 #
 # <details><summary>Hint 1</summary>
 #
-# Each of the three arrays grows by one entry. `np.append(0.25, others)` puts a number in front.
+# Each component of the next return stays one component, and the fall adds a new one. Which of its three numbers do shrinking, shifting and mixing each change?
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# Scale the weights by 0.75, the means by $\gamma$, and the variances by $\gamma^2$. Then add the noise.
+# Treat the three arrays one at a time. Mixing scales the weights, shrinking scales the means and the variances, though not by the same factor, and the noise adds to the variances. Then put the fall in front.
 #
 # </details>
 
@@ -121,12 +128,12 @@ for weight, mean, variance in zip(*mixture, strict=True):
 #
 # <details><summary>Hint 1</summary>
 #
-# `ahead[torch.arange(len(ahead)), actions]` takes one action from each row, and has shape (B, K).
+# One action is chosen for each transition, by its mean, and all $K$ targets come from that action.
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# `~terminated` negates booleans. It and the rewards need a second axis: `[:, None]`.
+# Average over the levels, find the best action of each row, and pick that action's quantiles by indexing with the row numbers and the actions together. The rewards and the flags must become columns.
 #
 # </details>
 
@@ -156,19 +163,17 @@ check.frozen_targets(frozen_targets)
 # $$L = \frac1B \sum_i \sum_k \frac1J \sum_j \bigl|\tau_k - 1\{u_{ikj} < 0\}\bigr|\; h(u_{ikj}), \qquad
 # h(u) = \begin{cases} u^2 / (2\kappa) & |u| < \kappa \\ |u| - \kappa / 2 & \text{otherwise.} \end{cases}$$
 #
-# At $\kappa = 0$, $h(u) = |u|$, and this is the lecture's check loss, averaged over the $J$ targets instead of summed. The
+# At $\kappa = 0$, $h(u) = |u|$, and this is the loss of lecture 04b. The number $J$ of targets need not be $K$. The
 # check tries $\kappa = 0$ too. Make the levels with `device=Z.device`, so that your loss also runs on a GPU.
 #
 # <details><summary>Hint 1</summary>
 #
-# `y[:, None, :] - Z[:, :, None]` has shape (B, K, J). Along which of these axes does $\tau$ change? A
-# published implementation got that wrong, and since J was K, nothing complained.
+# The residuals form a block with three axes: transitions, levels and targets. Along which of these does $\tau$ change? If $J = K$, no error will tell you that you chose the wrong one.
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# $\tau$ needs the shape (K, 1). Treat `kappa == 0` with a plain `if`: `torch.where` would still compute
-# the division by 0, and spoil the gradient.
+# Make the block, then $h$, then the weights, and reduce one axis at a time. Treat $\kappa = 0$ with a plain `if`: `torch.where` would still compute the division by 0, and spoil the gradient.
 #
 # </details>
 
@@ -207,14 +212,23 @@ ax.plot(rl.midpoint_levels(400), outcomes[0], **plots.TRUTH, label="exact quanti
 ax.set(xlabel="level τ", ylabel="minimiser")
 ax.legend()
 plots.show(fig, "At kappa 0 the minimisers are the quantiles. At kappa 1 they are too close to 0.")
+
+# %% tags=["claims"]
 assert found[1].std() < 0.8 * found[0].std()
 
 # %% [markdown]
+# Figure @huber. The 16 numbers that minimise the loss, for two thresholds.
+#
 # **(a)** Why do the squares miss the curve? **(b)** What would happen if all rewards were 100 times as large?
 #
 # <details><summary>Hint 1</summary>
 #
 # How many of the residuals here are larger than 1?
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Write down the slope of the loss for a small residual and for a large one. Which of the two depends on the distance?
 #
 # </details>
 
@@ -243,7 +257,7 @@ assert found[1].std() < 0.8 * found[0].std()
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# A transition tells you about the action that was *taken*. Pick it from `network(s)` with `[torch.arange(len(a)), a]`; `[:, a]` would give every row every action.
+# Make the targets first, with no gradient. Then take from the trained network's output the action that was *taken* in each row, and compare the two.
 #
 # </details>
 
@@ -288,15 +302,17 @@ torch.nn.init.zeros_(table[0].weight)
 errors = []
 for _ in range(6):
     batch, frozen = collect(rl.RiskyChain(start=None), 1500, rng), deepcopy(table)
-    optimizer = torch.optim.Adam(table.parameters(), lr=0.15)
+    optimiser = torch.optim.Adam(table.parameters(), lr=0.15)
     for _ in range(60):
-        optimizer.zero_grad()
+        optimiser.zero_grad()
         objective_of(table, frozen, *batch, 0.9).backward()
-        optimizer.step()
+        optimiser.step()
     learned = table(torch.arange(3)).detach().numpy()
     errors.append(np.abs(learned - chain.exact_quantiles(8)).mean())
 print("Error after each iteration:", np.round(errors, 2))
 print("Policy:", [["stop", "go"][a] for a in learned.mean(axis=2).argmax(axis=1)])
+
+# %% tags=["claims"]
 assert errors[-1] < 0.15 < errors[0]
 
 # %% [markdown]
@@ -347,105 +363,236 @@ discounts_of = check.step_discounts.yours_or_ours(step_discounts)
 [factor] = discounts_of(np.array([False]), np.array([True]), 0.5)
 levels, means = rl.midpoint_levels(16).numpy(), {}
 fig, ax = plt.subplots(figsize=(6.5, 3))
-for name, discount, line in [("mended", factor, "-"), ("with the bug", 0, ":")]:
+for label, discount, line in [("mended", factor, "-"), ("with the bug", 0, ":")]:
     Z = np.zeros(16)
     for _ in range(20):
         Z = np.quantile([0 + discount * Z, 1 + discount * Z], levels)
-    means[name] = Z.mean()
-    plots.quantile_steps(ax, Z, label=f"{name}: mean {Z.mean():.2f}", linestyle=line)
+    means[label] = Z.mean()
+    plots.quantile_steps(ax, Z, label=f"{label}: mean {Z.mean():.2f}", linestyle=line)
 ax.plot([0, 1], [0, 2], **plots.TRUTH, label="exact quantiles")
 ax.set(xlabel="level τ", ylabel="return")
 ax.legend()
 plots.show(fig, "Mended, the staircase follows the uniform law. With the bug it is one coin toss.")
+
+# %% tags=["claims"]
 assert np.allclose(list(means.values()), [1, 0.5], atol=0.01)
 
 # %% [markdown]
-# ## 7. The full experiments
+# Figure @clock. With the bug, the return is a single toss of the coin.
+#
+# ## 7. The build: an agent that looks ahead
+#
+# *Difficulty ●●● · 75 minutes*
+#
+# Write a whole agent: its network, its replay memory, its targets and its update. Start from this specification, and not from the lecture's cells.
+#
+# The lecture's agent learned slowly, because the news of a fall travelled back by only one step at each refresh. **Yours puts $n$ real rewards into each target,** so that news travels $n$ times as fast. We call $n$ the `lookahead`. The **$n$-step target** of step $t$ is
+#
+# $$y_j = r_t + \gamma\, r_{t+1} + \dots + \gamma^{n-1} r_{t+n-1} + \gamma^n\, Z_j(s_{t+n}, a'),$$
+#
+# where $a'$ is greedy in $s_{t+n}$. If fewer than $n$ steps of the episode are left, use those that are, and let $n$ be their number. If the episode *terminated* at $s_{t+n}$, the last term is 0.
+#
+# `Agent(inputs, actions, gamma, lookahead, device)` has four methods:
+#
+# | method | what it does |
+# |---|---|
+# | `quantiles(states)` | From a tensor $(N, \text{inputs})$ to 16 quantiles for each action, $(N, \text{actions}, 16)$, which never cross. Two hidden layers of 64 units will do. |
+# | `remember(states, actions, rewards, terminated)` | Stores a whole episode of $T$ steps. It gets NumPy arrays of the $T + 1$ states, the $T$ actions and the $T$ rewards. If `terminated` is false, a time limit ended the episode. |
+# | `update()` | Takes one step of Adam, at a learning rate of 0.002, on the loss with $\kappa = 1$. Its batch is 128 steps, drawn with replacement from all that is stored. Its targets come from the target network. |
+# | `refresh()` | Copies the network to the target network. |
+#
+# The loop that plays, and that calls these, is given in exercise 8. You may call your `td_loss`, and `quantiles.nq_head`. Put the network and each batch on `device`. The check lets your agent learn several tiny games, which takes a few seconds.
+#
+# <details><summary>Hint 1</summary>
+#
+# The rewards of a window never change, so you can add them up once, when you store it. What is stored then looks like an ordinary transition, with a discount of its own.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# For each step $t$, find where its window ends. Store five things: the state, the action, the discounted sum of the rewards, the factor for the next return, and the state at the window's end. The update is then that of the lecture, with the stored factor in the place of $\gamma$ and the flag.
+#
+# </details>
+
+
+# %% answer="agent"
+# BEGIN SOLUTION
+# STUDENT: # Your network goes here.
+class ReturnNetwork(nn.Module):
+    def __init__(self, inputs, actions):
+        super().__init__()
+        hidden = nn.Linear(inputs, 64), nn.ReLU(), nn.Linear(64, 64), nn.ReLU()
+        self.layers = nn.Sequential(*hidden, nn.Linear(64, actions * 17))
+
+    def forward(self, s):
+        raw = self.layers(s).unflatten(1, (-1, 17))  # (N, actions, 1 + K)
+        return quantiles.nq_head(raw[:, :, :1], raw[:, :, 1:] - 3)
+
+
+# END SOLUTION
+
+
+class Agent:
+    def __init__(self, inputs: int, actions: int, gamma: float, lookahead: int, device: str):
+        # BEGIN SOLUTION
+        self.gamma, self.lookahead, self.device = gamma, lookahead, device
+        self.network = ReturnNetwork(inputs, actions).to(device)
+        self.target_network = deepcopy(self.network)
+        self.optimiser = torch.optim.Adam(self.network.parameters(), lr=0.002)
+        self.memory = []
+        # END SOLUTION
+
+    def quantiles(self, states: Tensor) -> Tensor:
+        # BEGIN SOLUTION
+        return self.network(states)
+        # END SOLUTION
+
+    def remember(self, states, actions, rewards, terminated: bool) -> None:
+        # BEGIN SOLUTION
+        for t in range(len(actions)):
+            n = min(self.lookahead, len(actions) - t)
+            total = sum(self.gamma**i * rewards[t + i] for i in range(n))
+            ends = terminated and t + n == len(actions)
+            discount = 0.0 if ends else self.gamma**n
+            self.memory.append((states[t], actions[t], total, discount, states[t + n]))
+        # END SOLUTION
+
+    def update(self) -> None:
+        # BEGIN SOLUTION
+        columns = zip(*random.choices(self.memory, k=128), strict=True)
+        s, a, total, discount, s_end = [torch.tensor(np.array(c)).to(self.device) for c in columns]
+        rows = torch.arange(128, device=self.device)
+        with torch.no_grad():
+            Z_end = self.target_network(s_end)  # (128, actions, K)
+            best = Z_end[rows, Z_end.mean(dim=2).argmax(dim=1)]  # (128, K)
+            y = (total[:, None] + discount[:, None] * best).float()
+        loss = td_loss(self.network(s)[rows, a], y, 1)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+        # END SOLUTION
+
+    def refresh(self) -> None:
+        # BEGIN SOLUTION
+        self.target_network.load_state_dict(self.network.state_dict())
+        # END SOLUTION
+
+
+# %% check="agent" points=6
+check.agent(Agent)
+
+# %% [markdown]
+# ## 8. The full experiment: your agent balances the pole
 #
 # *Difficulty ●○○ · 30 minutes*
 #
-# An agent is a network and a loss. This one is NQ-Net with **your** loss, and it enters the library's experiments as a method.
-#
-# The default scale, `quick`, takes 5 to 15 seconds for each of the four runs. For the real thing, write
-# `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. Then
-# the results go to the folder `runs`, each with a `report.html`, and a cell that you interrupt resumes when you run it again.
-#
-# | experiment | `full`, as set up here, on two cores |
-# |---|---|
-# | `rl-chain` | about an hour |
-# | `rl-control` | about half an hour |
-# | `rl-minatar` | about half a day |
-# | `rl-atari` | out of reach: 36 runs, each meant for a GPU. Start with one game and one seed. |
+# Here is the loop around your agent. It is the lecture's, except that it hands over whole episodes. Because scores rise and fall, it also tests the greedy policy every 2,000 steps, and keeps a copy of the agent at its best. CartPole counts as solved at a score of 475.
+
 
 # %%
+def play_episode(env, choose, seed):
+    """Yields after each step, with the episode so far: states, actions, rewards, terminated."""
+    states, actions, rewards = [env.reset(seed=seed)[0]], [], []
+    terminated = truncated = False
+    while not (terminated or truncated):
+        actions.append(choose(states[-1]))
+        state, reward, terminated, truncated, _ = env.step(actions[-1])
+        states.append(state)
+        rewards.append(reward)
+        yield states, actions, rewards, terminated
+
+
+@torch.no_grad()
+def greedy(agent, state, device):
+    return agent.quantiles(torch.tensor(state[None], device=device))[0].mean(dim=1).argmax().item()
+
+
+def score(agent, seeds, device):
+    env = gym.make("CartPole-v1")
+    episodes = [play_episode(env, lambda s: greedy(agent, s, device), seed) for seed in seeds]
+    return np.mean([len(list(episode)) for episode in episodes])
+
+
+# %%
+def train(agent, steps, device):
+    env, t, curve = gym.make("CartPole-v1"), 0, {}
+
+    def explore(state):
+        at_random = random.random() < max(0.05, 1 - t / 3000)
+        return random.randrange(2) if at_random else greedy(agent, state, device)
+
+    while t < steps:
+        for episode in play_episode(env, explore, random.randrange(10**9)):  # noqa: B007
+            t += 1
+            if t > 500 and t % 4 == 0:
+                agent.update()
+            if t % 200 == 0:
+                agent.refresh()
+            if t % 2000 == 0:
+                curve[t] = score(agent, range(t, t + 3), device)
+                if curve[t] >= max(curve.values()):
+                    best = deepcopy(agent)
+        agent.remember(*map(np.array, episode[:3]), episode[3])
+    return best, curve
+
+
+# %% [markdown]
+# | scale | seeds | steps | cost |
+# |---|---|---|---|
+# | `quick` (the default) | 2 | 6,000 | about 15 seconds |
+# | `full` | 5 | 30,000 | 37,000 updates: about 3 minutes |
+#
+# For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. A GPU is used if there is one, though a network this small gains nothing from it. The full run is saved in `runs/set-04`, and resumes if you interrupt it.
+
+# %% tags=["experiment"]
 scale, device = experiments.scale_and_device()
-loss_of = check.td_loss.yours_or_ours(td_loss)
+size = experiments.choose_slice(
+    "set-04",
+    scale,
+    study="10 seeds of five agents, on three control tasks",
+    quick={"seeds": 2, "steps": 6000, "seconds": 15},
+    full={"seeds": 5, "steps": 30_000, "seconds": 200},
+)
+
+make_agent = check.agent.yours_or_ours(Agent)
+name = "Your agent" if make_agent is Agent else "The library's stand-in"
 
 
-class MyAgent(rl.QuantileAgent):
-    def loss(self, outputs, targets):
-        return loss_of(outputs, targets, self.recipe.kappa)
+def one_run(seed):
+    torch.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002  # Your agent may use any of the three.
+    best, curve = train(make_agent(4, 2, 0.99, 5, device), size.steps, device)
+    fresh = score(best, range(20), device)
+    return pd.DataFrame({"step": list(curve), "score": list(curve.values()), "fresh": fresh})
 
 
-def mine(spaces, recipe):
-    return MyAgent(spaces, recipe, head="nq")
+print(f"{name} trains on {device} ...")
+results = experiments.replicate(one_run, range(size.seeds), size.out)
 
+# %% tags=["hide-input"]
+import seaborn as sns
 
-def run(name, quick, **settings):
-    """Run an experiment and summarise it. `quick` holds settings for that scale only."""
-    settings |= {"progress": False} | quick if scale == "quick" else {"out": f"runs/{name}"}
-    return experiments.summarise(experiments.run(name, scale, device=device, **settings))
+stored = experiments.stored("rl-control").query("dataset == 'CartPole-v1' and metric == 'curve'")
+stored = stored.query("method in ['nq', 'dqn'] and step <= @size.steps")
+fig, ax = plt.subplots(figsize=(8, 3.4))
+for (method, rows), style in zip(stored.groupby("method"), [":", "-."], strict=True):
+    label = f"The library's {plots.look(method).label}: stored mean of 5 seeds"
+    ax.plot(rows.groupby("step")["mean"].mean(), style, color="0.4", label=label)
+sns.lineplot(results, x="step", y="score", units="replication", estimator=None, lw=0.6, ax=ax)
+sns.lineplot(results, x="step", y="score", errorbar=None, color="C0", lw=2.5, label=name, ax=ax)
+ax.set(xlabel="steps played", ylabel="score of the greedy policy", ylim=(0, 520))
+plots.show(fig, "The scores rise with the steps played, and single seeds differ widely.")
+fresh = results.groupby("replication")["fresh"].first()
+print(f"At its best, on 20 fresh episodes: {fresh.round().tolist()}. Median: {fresh.median():.0f}.")
 
-
-# %% [markdown]
-# First Algorithm 1, where the truth is known: your agent against fitted Q (`dqn`). At full scale this
-# also rebuilds the lecture's figures on the three errors and on heavy tails.
-
-# %%
-summary = run("rl-chain", {"datasets": "chain"}, methods=[mine, "dqn"])
-if scale == "full":
-    plots.show(plots.three_errors_figure(summary), "Regret against N, M and K.")
-    plots.show(plots.tails_figure(summary), "Regret under four kinds of noise.")
-on_chain = summary.query("dataset == 'chain'").pivot_table("mean", "method", "metric")
-assert on_chain.error["mine"] < 0.12 and on_chain.crossing["mine"] == 0
-on_chain.round(3)
-
-# %% [markdown]
-# `error` is the distance to the exact quantiles, which fitted Q does not have, and `q_error` that to the exact means.
-# Next, the replay loop on control tasks. Thin lines are single seeds.
-
-# %%
-brief = {"steps": 6000, "recipe": "evaluate_every=1000 evaluation_episodes=3", "test_episodes": 10}
-summary = run("rl-control", brief, methods=[mine, "dqn"])
-plots.show(plots.learning_curves(summary), "Both agents learn, and the seeds differ widely.")
-scores = summary.query("metric == 'score'").pivot_table("mean", ["dataset", "method"], "seed")
-assert scores.loc["CartPole-v1", "mine"].mean() > 40  # Random play scores about 23.
-scores.round(1)
-
-# %% [markdown]
-# Last, pixels. These two need the `atari` extra: in the clone, run `uv sync --extra atari` or
-# `pip install ".[atari]"`. At `quick`, the Atari run only shows that the talk's network trains on real frames.
-# It sees 1,600 of them, in episodes cut very short, and learns nothing.
-
-# %%
-if find_spec("minatar") and find_spec("ale_py"):
-    summary = run("rl-minatar", {"steps": 8000}, methods=[mine])
-    print(
-        summary.query("metric == 'score'").groupby("dataset")["mean"].median().round(1).to_string()
-    )
-    print("Random play scores 0.4 in Breakout.")
-    summary = run("rl-atari", {"methods": "nq-relu"})
-    if scale == "full":
-        plots.show(plots.learning_curves(summary), "The talk's Fig. 8: scores during training.")
-        plots.show(plots.advantage_chart(summary), "The talk's Fig. 9: the advantage in each game.")
-    print(f"Trained on {4 * summary.step.max():,.0f} Atari frames a run.")
-else:
-    print("The 'atari' extra is not installed, so the runs on pixels are skipped.")
+# %% tags=["claims"]
+assert name == "Your agent" and fresh.median() >= (475 if scale == "full" else 100)
 
 # %% [markdown]
-# A colleague trains two agents on Tennis, one seed each. The highest points of their curves are −2 for the new agent and
-# −8 for the baseline. By the slide's formula the advantage is $(-2 - (-8)) / (-8) = -75\%$. Name three things that are wrong with
-# reporting this, and what you would do instead.
+# Figure @curves. Thin lines are single seeds, and the thick line is their mean. Random play scores about 22. The library's agents have other settings and wider networks, so this is no comparison of methods.
+#
+# A colleague trains two agents on Tennis, one seed each. The highest points of their curves are −2 for the new agent and −8 for the baseline. She reports the advantage $(-2 - (-8)) / (-8) = -75\%$. Name three things that are wrong with this, and say what you would do instead. Which of them can you see in your own run?
 #
 # <details><summary>Hint 1</summary>
 #
@@ -454,15 +601,100 @@ else:
 # </details>
 
 # %% [markdown] answer="experiment" points=3
-# **Answer.** First, the sign is wrong: the new agent is better, and the negative denominator hides it. Divide by the
-# absolute value, or give the plain difference, since a score's zero is arbitrary. Second, one seed says little: two
-# seeds of *one* agent can differ by more than this. Run several, and show them all. Third, the highest of many noisy evaluations is
-# too high, and more so for the agent whose curve is noisier. Choose the checkpoint on some episodes, and score it on fresh ones.
+# **Answer.** First, the sign is wrong: the new agent is better, and the negative denominator hides it. Divide by the absolute value, or give the plain difference, since a score's zero is arbitrary. Second, one seed says little: the thin lines show that two seeds of *one* agent can differ widely. Run several, and show them all.
+# Third, the highest of many noisy evaluations is too high, and more so for the agent whose curve is noisier. Choose the checkpoint on some episodes, and score it on fresh ones; a fresh score below its curve's peak shows this effect.
+
+# %% [markdown]
+# ## 9. Open problem: how far should an agent look ahead?
+#
+# *Difficulty ●●● · 60 minutes · no check*
+#
+# If five real rewards are better than one, why not a hundred? Find out what a long lookahead costs. Design an experiment that separates its benefit from its harm. You may use CartPole, or the risky chain with one-hot states, where `chain.exact_quantiles(16)` is the truth. Report your design and your findings below.
+#
+# | points | for |
+# |---|---|
+# | 1 | a prediction, made beforehand, of what goes wrong and why |
+# | 1 | at least three lookaheads on at least three seeds, with all else equal, and a measure that could refute the prediction |
+# | 1 | a conclusion that matches the spread between the seeds, and one remedy |
+
+# %% [markdown] answer="open_problem" points=3
+# **One answer.** The actions inside a window were chosen by the *player*: at random, or by an older network. So an $n$-step target is no longer off-policy. It describes $n - 1$ steps of that player's moves, and only then greedy play.
+#
+# The chain shows this exactly. Let the agent remember episodes of random play. With a lookahead of 1, going on from state 0 is worth 0.95. With 3 or more, the targets are whole returns of random play. Under that play state 2 is worth 2.69, state 1 is worth 1.28, and going on from state 0 only 0.62. The benefit shows in CartPole, as the number of steps until a score of 200.
+#
+# One remedy is to end a window at the first action that the present network would not take. Others are a smaller memory, and less exploration.
+
+# %% [markdown]
+# ## 10. ★ Theory: how much do the projections add up to?
+#
+# *Difficulty ●●● · 30 minutes · pen and paper*
+#
+# Fix a policy, with the true returns $Z^\pi$. Write $\Pi$ for the projection on $K$ atoms, and $\hat Z$ for the table on which the projected backups settle, so that $\hat Z = \Pi \mathcal T^\pi \hat Z$. Use the theorem of lecture 04 to show that
+#
+# $$\bar W(\hat Z, Z^\pi) \le \frac{\bar W(\Pi Z^\pi, Z^\pi)}{1 - \gamma}.$$
+#
+# Evaluate the bound for the coin game, whose return is uniform on $[0, 2]$ at $\gamma = \frac12$.
+#
+# <details><summary>Hint 1</summary>
+#
+# $\bar W$ obeys the triangle inequality. Which table lies between $\hat Z$ and $Z^\pi$?
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Both $\hat Z$ and $\Pi Z^\pi$ are projected backups of something. After using that, the distance that you want stands on both sides.
+#
+# </details>
+
+# %% [markdown] answer="projection" points=2
+# **Answer.** Since $Z^\pi = \mathcal T^\pi Z^\pi$, we have $\Pi Z^\pi = \Pi \mathcal T^\pi Z^\pi$. By the triangle inequality and the contraction,
+#
+# $$\bar W(\hat Z, Z^\pi) \le \bar W(\Pi \mathcal T^\pi \hat Z,\ \Pi \mathcal T^\pi Z^\pi) + \bar W(\Pi Z^\pi, Z^\pi) \le \gamma\, \bar W(\hat Z, Z^\pi) + \bar W(\Pi Z^\pi, Z^\pi).$$
+#
+# Solving for $\bar W(\hat Z, Z^\pi)$ gives the bound. In the coin game each atom stands in the middle of a stretch of length $2/K$, so one projection moves no grain farther than $1/K$. The bound is $2/K$: projecting at every step costs at most twice as much as projecting once.
+
+# %% [markdown]
+# ## 11. Optional, with a GPU: Atari
+#
+# *No check, and no points*
+#
+# A screen needs convolutions, and a million stored screens need a thriftier memory than a list. So here the network, the memory and the loop are the library's, with the talk's settings. Only the loss is that of exercise 4.
+#
+# As it stands, the cell only shows that this trains on real frames of Pong. It sees 1,600 of them, and learns nothing. With `LONG_RUN = True` it plays 10 million frames, a twentieth of the talk's budget. That takes about 20 hours on one core. On a GPU we expect one to three hours, but have not measured it. It needs 8 GB of memory, is saved in `runs/set-04-atari`, and resumes.
+#
+# You need the `atari` extra: in the clone, run `uv sync --extra atari` or `pip install ".[atari]"`.
+
+# %%
+LONG_RUN = False
+loss_of = check.td_loss.yours_or_ours(td_loss)
+
+
+class AtariAgent(rl.QuantileAgent):
+    def loss(self, outputs, targets):
+        return loss_of(outputs, targets, self.recipe.kappa)
+
+
+def atari_agent(spaces, recipe):
+    return AtariAgent(spaces, recipe, head="nq-relu")
+
+
+if find_spec("ale_py"):
+    options = {"datasets": "Pong", "methods": [atari_agent], "replications": 1, "device": device}
+    if LONG_RUN:
+        pong = experiments.run(
+            "rl-atari", "full", out="runs/set-04-atari", steps=2_500_000, **options
+        )
+        print("Its score, from -21 to 21:", pong.query("metric == 'score'")["value"].item())
+    else:
+        pong = experiments.run("rl-atari", "quick", progress=False, **options)
+    print(f"Trained on {4 * pong['step'].max():,.0f} frames.")
+else:
+    print("The 'atari' extra is not installed, so this step is skipped.")
 
 # %% [markdown]
 # ## Where you stand
 #
-# To pick up another day, choose Run ▸ Run All Cells. It passes over unsolved exercises, and ends here.
+# After this set, go on to [lecture 05](../lectures/05_censoring.ipynb).
 
 # %%
 nqkit.show_progress("04")

@@ -469,7 +469,9 @@ for ax, kind, what in zip(axes, ["bias", "error"], ["mean", "mean absolute"], st
     ax.set(title=kind.title(), xlabel=f"{what} miss of the log quantiles", ylabel=None)
     ax.get_legend().remove()
 fig.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, title=name)
-plots.show(fig, "Ignoring the censoring gives a large negative bias, and weights remove most of it.")
+plots.show(
+    fig, "Ignoring the censoring gives a large negative bias, and weights remove most of it."
+)
 results.groupby(["design", "method"], sort=False)[["bias", "error"]].agg(["mean", "sem"]).round(3)
 
 # %% tags=["claims"]

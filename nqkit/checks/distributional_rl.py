@@ -11,11 +11,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from nqkit import rl
+from nqkit.checks.agent_build import agent
 from nqkit.checks.base import Check
 from nqkit.checks.values import Case, Function, random_tensor
 from nqkit.core.validation import Array
 
-__all__ = ["back_up", "frozen_targets", "objective", "step_discounts", "td_loss"]
+__all__ = ["agent", "back_up", "frozen_targets", "objective", "step_discounts", "td_loss"]
 
 
 def _mixture_cases() -> Iterator[Case]:

@@ -13,15 +13,19 @@ from nqkit.plots.comparisons import mean_lines, replication_dots
 from nqkit.plots.curves import curves_legend, quantile_curves
 from nqkit.plots.densities import density_scores
 from nqkit.plots.diagrams import (
+    agent_diagram,
     chain_diagram,
     cnq_architecture,
     conformal_diagram,
     course_map,
     heads_diagram,
+    iterations_diagram,
     nq_architecture,
     pie_architecture,
+    replay_diagram,
 )
 from nqkit.plots.estimates import error_panels, invariance_figure, policy_errors, tolerance_figure
+from nqkit.plots.games import breakout_episode, cartpole
 from nqkit.plots.images import (
     digit_effects,
     digit_learning_curves,
@@ -42,7 +46,10 @@ __all__ = [
     "DATA",
     "TRUTH",
     "advantage_chart",
+    "agent_diagram",
+    "breakout_episode",
     "capacity_figure",
+    "cartpole",
     "chain_diagram",
     "cnq_architecture",
     "cohort_curves",
@@ -56,6 +63,7 @@ __all__ = [
     "graph_edges",
     "heads_diagram",
     "invariance_figure",
+    "iterations_diagram",
     "kan_diagram",
     "learning_curves",
     "level_colours",
@@ -72,6 +80,7 @@ __all__ = [
     "quantile_steps",
     "rates_figure",
     "region_map",
+    "replay_diagram",
     "replication_dots",
     "score_panels",
     "show",

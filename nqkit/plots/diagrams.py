@@ -228,6 +228,76 @@ def chain_diagram() -> Figure:
     return _diagram(boxes, arrows, notes)
 
 
+def agent_diagram() -> Figure:
+    """Draw an agent and its environment, taking turns.
+
+    Returns
+    -------
+    Figure
+        The first diagram of lecture 04.
+    """
+    boxes: dict[str, _Box] = {
+        "agent": (2.0, 0.8, "agent\nfollows a policy $\\pi$", _LEARNED),
+        "action": (5.2, 1.8, "action $a$", None),
+        "world": (8.4, 0.8, "environment\nfollows its rules", _FIXED),
+        "answer": (5.2, -0.2, "reward $R$, next state $s'$", None),
+    }
+    figure = _diagram(boxes, _arrows_along([[*boxes, "agent"]]), [])
+    figure.set_figheight(1.9)
+    return figure
+
+
+def iterations_diagram() -> Figure:
+    """Draw one round of fitted NQ iterations.
+
+    Returns
+    -------
+    Figure
+        The diagram of lecture 04b.
+    """
+    boxes: dict[str, _Box] = {
+        "old": (0.9, 0.8, "network\n$Z^{(m)}$", _LEARNED),
+        "play": (3.7, 1.7, "1. play, and collect\n$N$ transitions", _FIXED),
+        "targets": (3.7, -0.1, "2. make $K$ targets\nfor each of them", _FIXED),
+        "regress": (6.9, 0.8, "3. quantile regression\nof $y$ on $(s, a)$", _FIXED),
+        "new": (9.6, 0.8, "network\n$Z^{(m+1)}$", _LEARNED),
+    }
+    paths = [["old", "play", "targets", "regress", "new"], ["old", "targets"], ["play", "regress"]]
+    notes = [(4.1, 0.72, "$r, s'$", "black"), (5.3, 1.4, "$s, a$", "black")]
+    return _diagram(boxes, _arrows_along(paths), [*notes, (5.3, 0.05, "$y$", "black")], size=11)
+
+
+def replay_diagram() -> Figure:
+    """Draw the parts of a deep Q-network: playing above, and learning below.
+
+    Returns
+    -------
+    Figure
+        The diagram of lecture 04c.
+    """
+    boxes: dict[str, _Box] = {
+        "world": (3.9, 1.8, "environment", _FIXED),
+        "memory": (0.9, 1.8, "replay\nmemory", _FIXED),
+        "batch": (0.9, -0.1, "a random\nbatch", None),
+        "target": (3.9, -0.1, "target network", _FIXED),
+        "loss": (7.3, -0.1, "loss", _FIXED),
+        "network": (7.3, 1.8, "network", _LEARNED),
+    }
+    arrows = [
+        ("network", "world", "ε-greedy action"),
+        ("world", "memory", "each step"),
+        ("memory", "batch", ""),
+        ("batch", "target", "$r, s'$"),
+        ("target", "loss", "targets $y$"),
+        ("loss", "network", ""),
+        ("network", "target", ""),
+    ]
+    notes = [(4.4, 0.8, "a copy, now and then", "black")]
+    return _diagram(
+        boxes, arrows, [*notes, (8.8, 0.6, "a gradient step:\n$Z(s, a)$ moves toward $y$", "black")]
+    )
+
+
 def _arrows_along(paths: Iterable[list[str]]) -> list[tuple[str, str, str]]:
     return [(*pair, "") for path in paths for pair in pairwise(path)]
 

@@ -13,6 +13,8 @@ from nqkit.core.statistics import standard_errors
 from nqkit.plots.comparisons import mean_lines
 from nqkit.plots.style import WIDTH, log_ticks, look, panels
 
+_NOISES = {"t2": "Student's t(2)", "t1.5": "Student's t(1.5)", "skewed": "heavy on one side"}
+_FITTED = {"DQN": "Fitted Q"}  # In Algorithm 1, DQN's network and loss go by this name.
 _ERRORS = {
     "n": ("Estimation", "transitions per iteration, N"),
     "M": ("Algorithmic", "iterations, M"),
@@ -91,8 +93,10 @@ def tails_figure(summary: pd.DataFrame) -> Figure:
         label, colour, marker = look(str(method))
         places = noises.get_indexer(own["dataset"]) + 0.12 * (i - (len(groups) - 1) / 2)
         margin = 2 * standard_errors(own).fillna(0)
-        ax.errorbar(places, own["mean"], margin, fmt=marker, color=colour, label=label)
-    ax.set_xticks(range(len(noises)), noises)
+        ax.errorbar(
+            places, own["mean"], margin, fmt=marker, color=colour, label=_FITTED.get(label, label)
+        )
+    ax.set_xticks(range(len(noises)), [_NOISES.get(name, name) for name in noises])
     ax.set(xlabel="noise in the rewards", ylabel="regret", xlim=(-0.5, len(noises) - 0.5))
     ax.set_ylim(bottom=0)
     figure.legend(loc="outside right center")
