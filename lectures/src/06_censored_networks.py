@@ -114,7 +114,8 @@ truth = design.quantiles(X_test, [0.1, 0.5, 0.9]).clip(0, u)
 left_arm = X_test[:, 1] < -2
 
 
-def errors_of(model, x=x_test):
+def errors_of(model, x=None):
+    x = x_test if x is None else x
     return np.abs(np.log(model(x).detach().exp().numpy().clip(0, u) / truth)).mean(axis=1)
 
 
@@ -369,7 +370,7 @@ print(*attention(two_queries, two_keys, two_values), sep="\n")
 generator, largest = torch.Generator().manual_seed(0), []
 for length in (1, 4, 16, 64, 256):
     q, k = torch.randn(2, 100, 12, length, generator=generator)
-    for label, factor in [("not scaled", length**0.5), ("divided by √D′", 1)]:
+    for label, factor in [("not scaled", length**0.5), ("divided by √D'", 1)]:
         top = attention(factor * q, k, k)[1].amax(dim=-1).mean().item()
         largest.append({"length": length, "scores": label, "top": top})
 largest = pd.DataFrame(largest)
@@ -377,7 +378,7 @@ fig, ax = plt.subplots(figsize=(6.5, 2.6))
 sns.lineplot(largest, x="length", y="top", hue="scores", style="scores", markers=True, ax=ax)
 ax.set_xscale("log", base=2)
 ax.set_xticks([1, 4, 16, 64, 256], [1, 4, 16, 64, 256])
-ax.set(xlabel="length D′ of a query", ylabel="largest of 12 weights", ylim=(0, 1))
+ax.set(xlabel="length D' of a query", ylabel="largest of 12 weights", ylim=(0, 1))
 plots.show(fig, "Unscaled, one token takes nearly all the weight as the vectors grow.")
 
 # %% tags=["claims"]

@@ -7,7 +7,7 @@
 # - compute the maximum mean discrepancy, and say what each bandwidth is blind to,
 # - train an agent with FUSE, which needs no single bandwidth.
 #
-# **You need** [lecture 04](04_distributional_rl.ipynb), and sections 2 and 3 of [lecture 11](11_kernel_embeddings.ipynb). **Time:** 40 minutes; Run All takes about half a minute.
+# **You need** lectures [04](04_distributional_rl.ipynb) to [04c](04c_deep_agents.ipynb), and sections 2 and 3 of [lecture 11](11_kernel_embeddings.ipynb). **Time:** 40 minutes; Run All takes about half a minute.
 # **Covers** the poster's part on reinforcement learning.
 
 # %%
@@ -141,7 +141,7 @@ assert early["σ = 10"] > 1.1 * max(early["FUSE"], early["σ = 78"])
 #
 # ## 4. An agent
 #
-# The training loop is lecture 04's. Only the outputs and the loss change. The atoms reach to $\pm 1 / (1 - \gamma)$, the largest return if no reward exceeds 1, and the bandwidths scale with them. For CartPole we use $\gamma = 0.995$, so that is 200.
+# The training loop is lecture 04c's. Only the outputs and the loss change. The atoms reach to $\pm 1 / (1 - \gamma)$, the largest return if no reward exceeds 1, and the bandwidths scale with them. For CartPole we use $\gamma = 0.995$, so that is 200.
 
 # %%
 agent = rl.train("CartPole-v1", agent="cme-fuse", steps=15_000, seed=0, device="cpu")
@@ -189,8 +189,8 @@ scores.rename(index=lambda method: plots.look(method).label).map(
 #
 # - **Returns must lie within the atoms.** Beyond them the kernel sees nothing to aim at. A sure return of 150 on atoms up to 100 does not give 100, as you might hope; the exercises show what it gives. The library warns when this begins.
 # - FUSE swaps one choice for another, the range of its bandwidths.
-# - Lecture 04's guarantee is for quantiles. The poster states none for this loss.
-# - We train for a tenth of the authors' 500,000 steps, with lecture 04's settings. Our copy of the poster has no scores to compare with.
+# - Lecture 04b's guarantee is for quantiles. The poster states none for this loss.
+# - We train for a tenth of the authors' 500,000 steps, with the settings of `rl.train`. Our copy of the poster has no scores to compare with.
 #
 # ## Takeaways
 #

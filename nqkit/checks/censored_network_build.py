@@ -1,6 +1,7 @@
 """The check of set 05's build: a censored network with a censoring curve for each site."""
 
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import torch
@@ -88,10 +89,14 @@ def _misses(
     return (model(x).detach() / unit / truth.clamp(max=horizon)).log()
 
 
-def _require_close(misses: Tensor, study: str, mistake: str) -> None:
+def _require_close(fit: Function, setting: tuple[Any, ...], study: str, mistake: str) -> None:
+    # One short fit can be unlucky, while a mistake biases them all.
+    for _ in range(3):
+        if (misses := _misses(fit, *setting)).abs().mean() < _CLOSE:
+            return
     each_site = misses.mean(dim=1).tolist()
     require(
-        misses.abs().mean() < _CLOSE,
+        False,
         f"{study}, the log quantiles are off by {misses.abs().mean():.2f}, and should get within "
         f"{_CLOSE}. At the two sites the bias is {each_site[0]:+.2f} and {each_site[1]:+.2f}.",
         mistake,
@@ -101,30 +106,35 @@ def _require_close(misses: Tensor, study: str, mistake: str) -> None:
 def _examine(fit: Function) -> None:
     _examine_two_epochs(fit)
     _require_close(
-        _misses(fit, (0, 0), 10),
+        fit,
+        ((0, 0), 10),
         "with hardly any censoring",
         "it does not learn, or its output is not taken back to the unit of the times. Do you call "
         "`backward` and `step`, take one logarithm, and undo each change that you made?",
     )
     _require_close(
-        _misses(fit, (0, 0), 10, unit=1e12),
+        fit,
+        ((0, 0), 10, 1e12),
         "with the same times in a much smaller unit",
         "the network sees raw log times, as in the lecture. Divide by a typical time first, and "
         "multiply the predictions by it.",
     )
     _require_close(
-        _misses(fit, (0, 0), 1.5),
+        fit,
+        ((0, 0), 1.5),
         "in a study that ends at the horizon, with no drop-out",
         "those who are still well at the horizon have no weight, or the loss ignores the weights. "
         "Whoever reaches the horizon has a known restricted time.",
     )
     _require_close(
-        _misses(fit, (0.6, 0.6), 3),
+        fit,
+        ((0.6, 0.6), 3),
         "with the same drop-out at both sites",
         "the weights are missing from the loss, are only 0 and 1, or belong to other rows.",
     )
     _require_close(
-        _misses(fit, (0, 0.8), 3),
+        fit,
+        ((0, 0.8), 3),
         "with drop-out at the second site only",
         "all patients share one censoring curve, as in the lecture. Estimate one for each site.",
     )

@@ -128,8 +128,8 @@ def course_map() -> Figure:
         "02b": (8.9, 4.5, "comparing methods"),
         "03": (5.9, 3.5, "error and rates"),
         "05": (5.9, 2.5, "censoring"),
-        "06": (8.9, 2.5, "censored networks"),
-        "04": (5.9, 1.4, "reinforcement learning"),
+        "06": (8.9, 2.5, "and $\\bf{06b}$ censored networks"),
+        "04": (5.9, 1.4, "to $\\bf{04c}$\nreinforcement learning"),
         "11": (5.9, 0.3, "kernel embeddings"),
         "12": (8.9, 0.85, "kernels in\nreinforcement learning"),
         "07": (0.8, 1.4, "interference"),
@@ -159,7 +159,7 @@ def cnq_architecture() -> Figure:
     Returns
     -------
     Figure
-        The diagram of lecture 06.
+        An overview of the networks of lecture 06.
     """
     boxes = {
         "x": (0.2, 1.0, "$x$", None),

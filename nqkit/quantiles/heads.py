@@ -137,7 +137,7 @@ def softplus_head(h: Tensor) -> Tensor:
 
     .. math:: f_k = h_1 + \sum_{j=2}^k \log(1 + e^{h_j})
 
-    Lecture 02b compares it with the other heads, and lecture 06 uses it for censored times.
+    Lecture 02b compares it with the other heads, and lecture 05 uses it for censored times.
 
     Parameters
     ----------

@@ -228,7 +228,7 @@ class QuantileAgent(Agent):
     For state s and action a, the head turns the network's raw outputs v and g into the quantiles
     :math:`Z_k` at the midpoint levels. Training minimises ``quantile_td_loss`` toward the targets
     :math:`y_j = r + \gamma Z_j(s', a')`. Here r is the reward, :math:`\gamma` the discount, s' the
-    next state, and a' the action with the largest Q there. Lecture 04 derives it.
+    next state, and a' the action with the largest Q there. Lecture 04b derives it.
 
     Parameters
     ----------
@@ -289,7 +289,7 @@ class DQN(Agent):
 
     Action a in state s brought the reward r and the next state s', where a' is the greedy action.
     :math:`\gamma` is the discount, and :math:`Q^-` the target network: a copy of Q that is
-    refreshed now and then. Lecture 04 uses this agent as its baseline.
+    refreshed now and then. Lecture 04b uses this agent as its baseline.
 
     Parameters
     ----------

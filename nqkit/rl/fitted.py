@@ -52,7 +52,7 @@ def fitted_iterations(
     discount, and :math:`\rho_{\tau_k}` the check loss at the k-th midpoint level. Where an episode
     terminated, y is r alone. The slides have no 1 / K, which does not move the minimum. A few steps
     of Adam stand in for that minimum, and an agent without quantiles brings its own loss.
-    Lecture 04 derives it.
+    Lecture 04b derives it.
 
     This is the algorithm of the theorem, for small problems. The Atari runs use ``train``.
 

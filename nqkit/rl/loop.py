@@ -66,7 +66,7 @@ def train(
     Z is the return as the agent describes it, for the state and action of step t. The rewards r
     are discounted by :math:`\gamma`. :math:`Z^-` is the target network, a copy that is refreshed
     now and then. Q is its mean, or under ``double_q`` the agent's own. n is ``lookahead``, or less
-    where the episode ends sooner, and after a termination the last term is 0. Lecture 04 sets this
+    where the episode ends sooner, and after a termination the last term is 0. Lecture 04c sets this
     loop beside Algorithm 1.
 
     Scores swing during training, so the last weights are a poor bet. The agent is scored at

@@ -53,7 +53,7 @@ def bellman_targets(rewards: Tensor, discounts: Tensor, next_quantiles: Tensor) 
     .. math:: y_j = r + \gamma Z_j(s', a')
 
     :math:`Z_j(s', a')` is the j-th quantile of the return in the next state, under the greedy
-    action there. So one transition gives J equally likely outcomes. Lecture 04 derives it.
+    action there. So one transition gives J equally likely outcomes. Lecture 04b derives it.
 
     Parameters
     ----------
@@ -107,7 +107,7 @@ def quantile_td_loss(quantiles: Tensor, targets: Tensor, kappa: float) -> Tensor
     :math:`y_{ij}` is a target. Huber's H is :math:`u^2 / 2` for :math:`|u| \le \kappa`, and
     :math:`\kappa (|u| - \kappa / 2)` beyond. At kappa = 0 the fraction is :math:`|u|`, and this is
     the check loss. Only then are the minimisers quantiles: a positive kappa pulls them toward the
-    centre, the more so the narrower the distribution. Lecture 04 derives it.
+    centre, the more so the narrower the distribution. Lecture 04c derives it.
 
     Parameters
     ----------
@@ -166,7 +166,7 @@ def squared_td_loss(values: Tensor, targets: Tensor) -> Tensor:
 
     .. math:: \frac{1}{B} \sum_i \bigl(y_i - Q(s_i, a_i)\bigr)^2
 
-    Its minimiser is the mean of the targets y, which one huge reward can drag anywhere. Lecture 04
+    Its minimiser is the mean of the targets y, which one huge reward can drag anywhere. Lecture 04b
     compares it with the check loss under heavy tails.
 
     Parameters

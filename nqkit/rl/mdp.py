@@ -136,7 +136,7 @@ NOISES = (*DEGREES_OF_FREEDOM, "skewed")
 def random_mdp(noise: str = "normal", *, seed: int = 0) -> FiniteMDP:
     """A random process with 20 states, 4 actions and discount 0.9, which never ends.
 
-    Each pair has 3 to 5 successors, and a mean reward from Uniform(-1, 1). Lecture 04 measures
+    Each pair has 3 to 5 successors, and a mean reward from Uniform(-1, 1). Lecture 04b measures
     regret under heavy tails on such processes.
 
     Parameters

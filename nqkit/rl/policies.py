@@ -16,7 +16,7 @@ def upper_variance(quantiles: Tensor) -> Tensor:
 
     The outputs :math:`Z_k` count from 1, and K / 2 is rounded up. It goes by position, as
     published. If the outputs cross, the upper positions are not the upper half of the distribution,
-    and the result is wrong. Lecture 04 shows how that misleads exploration.
+    and the result is wrong. Lecture 04c shows how that misleads exploration.
 
     Parameters
     ----------

@@ -1,8 +1,8 @@
-"""Quantiles of censored survival times: part 2 of the talk, and lectures 05 and 06.
+"""Quantiles of censored survival times: part 2 of the talk, and lectures 05 to 06b.
 
 A censored subject's event time is unknown, so weights let the others stand in for it in the check
 loss. Lecture 05 derives the weights, and the horizon up to which they work. Lecture 06 builds the
-networks and scores them. Read the files in this order:
+networks, and 06b scores them. Read the files in this order:
 
 1. ``weights.py``: the censoring curve, inverse probability weights, and the horizon.
 2. ``losses.py``: the weighted check loss on log time, and the form of it that is trained on.

@@ -78,5 +78,5 @@ def fit_spline_cox(X: Array, time: Array, event: Events, levels: Array) -> Calla
         return np.hstack([scaling.apply(rows), *bends])
 
     centre = basis(X).mean(axis=0)
-    model = Cox.fit(basis(X) - centre, time, event)
+    model = Cox.fit(basis(X) - centre, time, event, least=0.01)  # A sharp bend needs large betas.
     return lambda rows: np.exp(model.log_quantiles(basis(rows) - centre, levels))

@@ -10,7 +10,7 @@ from nqkit.survival.outcomes import Events
 
 _ROUNDS = 6
 _MOST_CORNERS = 2000  # Or each prediction would slow down as the training rows grow.
-_PENALTIES = 1.0, 1e4
+_MOST_PENALTY = 1e4
 # Quantiles that follow-up never reached are continued up to this multiple of the last time.
 _FARTHEST = 20
 
@@ -32,10 +32,13 @@ class Cox:
     baseline: Array
 
     @classmethod
-    def fit(cls, X: Array, time: Array, event: Events, penalty: float | None = None) -> "Cox":
+    def fit(
+        cls, X: Array, time: Array, event: Events, penalty: float | None = None, least: float = 1.0
+    ) -> "Cox":
         """Maximise the partial likelihood, less penalty / 2 times the squared length of beta.
 
-        Without a penalty, take the one under which the data are most probable (MacKay's rule).
+        Without a penalty, take the one under which the data are most probable (MacKay's rule),
+        but not below ``least``.
         """
         risks, beta = _RiskSets(X, time, event), np.zeros(X.shape[1])
         chosen = 10.0 if penalty is None else penalty
@@ -43,7 +46,7 @@ class Cox:
             beta = risks.maximise(beta, chosen)
             information = np.linalg.eigvalsh(risks.information(beta)).clip(0)
             determined = (information / (information + chosen)).sum()
-            chosen = float(np.clip(determined / max(beta @ beta, 1e-12), *_PENALTIES))
+            chosen = float(np.clip(determined / max(beta @ beta, 1e-12), least, _MOST_PENALTY))
         beta = risks.maximise(beta, chosen)
         return cls(beta, chosen, *risks.baseline(beta))
 

@@ -25,7 +25,7 @@ def paper_score(y: Any, quantiles: ArrayLike, levels: ArrayLike, *, y_train: Any
 
     Here :math:`\rho` is the check function, and :math:`\hat G` the censoring curve. Times and
     predictions are first capped at the last training event. Only events count, so where
-    follow-up ends early this rewards predictions that are too low. Lecture 06 shows that bias.
+    follow-up ends early this rewards predictions that are too low. Lecture 06b shows that bias.
 
     Parameters
     ----------
@@ -63,7 +63,7 @@ def paper_coverage(y: Any, intervals: ArrayLike, *, y_train: Any) -> float:
               \qquad w_i = \frac{\delta_i}{\hat G(Y_i-)}
 
     Here :math:`\hat G` is the censoring curve. Subjects who outlive the follow-up do not count,
-    so it shares the bias that lecture 06 finds in the paper's score.
+    so it shares the bias that lecture 06b finds in the paper's score.
 
     Parameters
     ----------
@@ -104,7 +104,7 @@ def horizon_score(
     Here :math:`\rho` is the check function, and :math:`Y^* = \min(Y, u)` and :math:`w^*` are as
     in ``horizon_weights``. If censoring is independent of the event time and the covariates, the
     true quantiles minimise it in a large sample, also where follow-up ends early. It is the
-    course's repair of the paper's score. Lecture 06 compares the two.
+    course's repair of the paper's score. Lecture 06b compares the two.
 
     Parameters
     ----------

@@ -58,7 +58,7 @@ class CNQNetwork(nn.Module):
               f_{k+1} = f_k + \log\bigl(1 + e^{s_k(Z)}\bigr)
 
     The base h and the raw gaps :math:`s_k` are linear in the summary Z. Unlike NQ-Net's, the base
-    is the lowest quantile. Lecture 06 builds the head and the backbones.
+    is the lowest quantile. Lecture 05 builds the head, and 06 the backbones.
 
     Parameters
     ----------

@@ -167,7 +167,7 @@ def patient_quantiles(*, backbone: str = "mlp", seed: int = 1) -> SceneWidget:
 
     It shows her predicted quantiles of the years to recurrence or death under each loss, over the
     whole trial's Kaplan-Meier curve, and two of them against the number of positive nodes. It is
-    for teaching only. Lecture 06 uses it. The controls:
+    for teaching only. Lecture 06b uses it. The controls:
 
     - ``nodes``: her number of positive lymph nodes, from 1 to 20 (5).
     - ``receptor``: her level of progesterone receptor, from 0 to 300 (30).

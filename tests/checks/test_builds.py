@@ -1,7 +1,8 @@
-"""The builds of sets 01 to 03: the worked solution, another design, the lecture's, and slips."""
+"""The builds of the sets: the worked solution, another design, the lecture's, and slips."""
 
 import ast
 import math
+import random
 from copy import deepcopy
 from functools import cache
 
@@ -13,10 +14,13 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NearestNeighbors
 from torch import nn
 
-from nqkit import quantiles
+from nqkit import quantiles, rl, survival
 from nqkit.checks import (
     CheckFailed,
     NotAttempted,
+    censored_networks,
+    censoring,
+    distributional_rl,
     error_and_rates,
     quantile_crossing,
     quantiles_in_practice,
@@ -25,10 +29,14 @@ from nqkit.classroom.grading.notebooks import read_cells, set_named
 from nqkit.classroom.grading.program import as_steps, steps_for
 from nqkit.classroom.locate import course_root
 
+LONG = pytest.mark.accuracy
 BUILDS = {
     "01": (quantile_crossing.fit_quantiles, "fit_quantiles"),
     "02": (quantiles_in_practice.equal_tailed, "EqualTailed"),
     "03": (error_and_rates.rate_study, "RateStudy"),
+    "04": (distributional_rl.agent, "Agent"),
+    "05": (censoring.fit_censored, "fit_censored"),
+    "06": (censored_networks.summary_transformer, "SummaryTransformer"),
 }
 
 
@@ -149,12 +157,115 @@ class LecturesStudy(AnotherStudy):
         return from_lecture("03", "binned_quantile")[1](X, y, 2, self.tau)(X_new)
 
 
+class AnotherAgent:
+    """Sorted free outputs, whole episodes in the memory, and windows cut when they are drawn."""
+
+    def __init__(self, inputs, actions, gamma, lookahead, device):
+        layers = nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU()
+        self.net = nn.Sequential(*layers, nn.Linear(64, actions * 16), nn.Unflatten(1, (-1, 16)))
+        self.optimiser = torch.optim.Adam(self.net.to(device).parameters(), lr=0.002)
+        self.gamma, self.n, self.device, self.steps = gamma, lookahead, device, []
+        self.refresh()
+
+    def quantiles(self, states):
+        return self.net(states).sort().values
+
+    def refresh(self):
+        self.old = deepcopy(self.net)
+
+    def remember(self, *episode):
+        self.steps += [(episode, t) for t in range(len(episode[1]))]
+
+    def update(self):
+        rows = []
+        for (states, actions, rewards, terminated), t in random.choices(self.steps, k=128):
+            total, factor, end = 0.0, 1.0, t
+            for reward in rewards[t : t + self.n].tolist():
+                total, factor, end = total + factor * reward, factor * self.gamma, end + 1
+            factor *= not (terminated and end == len(actions))
+            rows.append((states[t], actions[t], total, factor, states[end]))
+        s, a, r, d, later = (torch.tensor(np.array(c), device=self.device) for c in zip(*rows))  # noqa: B905
+        Z, each = self.old(later).detach(), torch.arange(128)
+        y = r[:, None] + d[:, None] * Z[each, Z.sum(-1).argmax(-1)]
+        rl.quantile_td_loss(self.quantiles(s)[each, a], y, 1).backward()
+        self.optimiser.step()
+        self.optimiser.zero_grad()
+
+
+class LecturesAgent:
+    def __init__(self, inputs, actions, gamma, lookahead, device):
+        names, ReturnNetwork, self.step = from_lecture("04c", "ReturnNetwork", "update")
+        names.update(K=16, GAMMA=gamma)
+        self.quantiles, self.memory = ReturnNetwork(inputs, actions), []
+        self.optimiser = torch.optim.Adam(self.quantiles.parameters(), lr=0.002)
+
+    def refresh(self):
+        self.old = deepcopy(self.quantiles)
+
+    def remember(self, states, actions, rewards, terminated):
+        ends = [False] * (len(actions) - 1) + [terminated]
+        self.memory += zip(states[:-1], actions, rewards, ends, states[1:], strict=True)
+
+    def update(self):
+        self.step(self.quantiles, self.old, self.optimiser, self.memory)
+
+
+def another_censored(x, time, event, site, levels, horizon, epochs):
+    """Standardised log times, the NQ head, and the last weights."""
+    w = np.empty(len(time))
+    for here in (site == label for label in set(site)):
+        w[here] = survival.horizon_weights(time[here], event[here], horizon)[1]
+    y, w = torch.tensor(np.log(time.clip(0, horizon))).to(x), torch.tensor(w).to(x)
+    net = nn.Sequential(nn.Linear(x.shape[1], 32), nn.Tanh(), nn.Linear(32, 1 + len(levels)))
+    optimiser = torch.optim.Adam(net.to(x.device).parameters(), lr=0.01)
+
+    def f(rows):
+        return y.mean() + y.std() * quantiles.nq_head(net(rows)[:, :1], net(rows)[:, 1:])
+
+    for batch in (b for _ in range(epochs) for b in torch.randperm(len(x)).split(256)):
+        optimiser.zero_grad()
+        survival.weighted_check_loss(f(x[batch]), y[batch], w[batch], levels).backward()
+        optimiser.step()
+    return lambda rows: f(rows).exp().clamp(max=horizon)
+
+
+def lectures_censored(x, time, event, site, levels, horizon, epochs):
+    names, CNQNet, fit, horizon_rows = from_lecture("05", "CNQNet", "fit", "horizon_rows")
+    names["LEVELS"], order = levels, torch.randperm(len(x))
+    restricted, w = horizon_rows(time, event, horizon)
+    rows = [c[order] for c in (x, torch.tensor(restricted).log().float(), torch.tensor(w).float())]
+    model = fit(CNQNet(x.shape[1]), rows, epochs)
+    return lambda new: model(new).exp().clamp(max=horizon)
+
+
+class AnotherTransformer(nn.Module):
+    """A layer for each feature, the summary token last, and torch's pre-norm encoder."""
+
+    def __init__(self, inputs, width):
+        super().__init__()
+        self.embed = nn.ModuleList(nn.Linear(1, width) for _ in range(inputs))
+        self.summary = nn.Parameter(torch.zeros(width))
+        options = {"dropout": 0, "batch_first": True, "norm_first": True}
+        self.layer = nn.TransformerEncoderLayer(width, 4, 2 * width, **options)
+
+    def forward(self, x):
+        tokens = [embed(x[:, j, None]) for j, embed in enumerate(self.embed)]
+        return self.layer(torch.stack([*tokens, self.summary.expand_as(tokens[0])], 1))[:, -1]
+
+
+def lectures_transformer(inputs, width):
+    return from_lecture("06", "FeatureTransformer")[1](inputs, width)
+
+
 @pytest.mark.parametrize(
     ("number", "another", "copy", "words"),
     [
         ("01", another_network, lectures_network, "in other units"),
         ("02", AnotherWrapper, LecturesWrapper, "one margin, as in the lecture"),
         ("03", AnotherStudy, LecturesStudy, "fixed bins will not do"),
+        pytest.param("04", AnotherAgent, LecturesAgent, "as in the lecture", marks=LONG),
+        ("05", another_censored, lectures_censored, "as in the lecture"),
+        ("06", AnotherTransformer, lectures_transformer, "as in the lecture"),
     ],
 )
 def test_any_right_design_passes_and_the_lectures_does_not(number, another, copy, words, capsys):
@@ -196,11 +307,37 @@ def test_any_right_design_passes_and_the_lectures_does_not(number, another, copy
         ("03", "- truth) ** 2", "- truth).__abs__()", "not squared"),
         ("03", "np.log(table.mean(axis=0))", "np.log(table).mean(axis=0)", "the logarithms"),
         ("03", "np.std(slopes)", "np.std(slopes) / len(errors) ** 0.5", "Do not divide"),
+        ("04", "0.0 if ends else self.gamma**n", "self.gamma**n", "although the episode term"),
+        ("04", "deepcopy(self.network)", "self.network", "that is being trained"),
+        ("04", "terminated and t + n", "t + n", "time limit is taken for an end"),
+        ("04", "else self.gamma**n", "else self.gamma", "not by gamma .. n"),
+        ("04", "terminated and t + n == len(actions)", "terminated", "greedy one|every window"),
+        ("05", "site == label", "site == site", "share one censoring curve"),
+        ("05", "float(np.median(restricted))", "1.0", "raw log times"),
+        ("05", "(unit * model(rows)", "(model(rows)", "not taken back|raw log times"),
+        ("05", ".clamp(max=horizon)", "", "not cut off at the horizon"),
+        ("05", "(time >= u)", "(time > u)", "still well at the horizon"),
+        ("05", "torch.tensor(weights)", "torch.tensor(weights > 0)", "only 0 and 1"),
+        ("06", "return z[:, 0]", "return z[0]", "one token for each patient"),
+        ("06", "nn.Parameter(torch.randn(inputs, width))", "torch.randn(inputs, width)", "plain"),
+        ("06", "torch.randn(inputs, width)", "torch.randn(width)", "share one embedding"),
+        ("06", "z + attention(q, k, v)", "z + v", "receives no messages"),
+        ("06", "attention(q, k, v))", "v.mean(1, keepdim=True))", "no attention weights"),
     ],
 )
 def test_a_slip_is_named(number, old, new, words):
     with pytest.raises(CheckFailed, match=words):
         BUILDS[number][0](solution(number, old, new))
+
+
+@pytest.mark.slow
+def test_the_lectures_agent_beats_random_play_on_four_seeds_of_five():
+    names, train, play = from_lecture("04c", "train", "play")
+    names.update(K=16, GAMMA=0.99, env=names["gym"].make("CartPole-v1"))
+    agents = [train(10_000, seed)[0] for seed in range(5)]
+    scores = [np.mean([len(play(a.greedy, 1000 + i)) for i in range(10)]) for a in agents]
+    assert sorted(scores)[1] > 100, scores  # Random play scores 22.
+    print(scores)
 
 
 def test_a_network_left_on_the_cpu_passes_with_a_remark(capsys):
@@ -223,12 +360,15 @@ def test_a_solution_has_20_to_50_lines(number):
         ("01", "lr=0.01", "lr=0.012"),
         ("02", "default_rng(self.seed)", "default_rng(self.seed + 1)"),
         ("03", "self.tau, axis=1)", "self.tau, axis=1, method='lower')"),
+        ("04", "lr=0.002", "lr=0.0022"),
+        ("05", "lr=0.01", "lr=0.012"),
+        pytest.param("06", "2 * width", "3 * width", marks=pytest.mark.needs("gbsg")),
     ],
 )
 def test_the_full_experiment_runs_the_students_build(number, old, new, brief_fits, monkeypatch):
     monkeypatch.setenv("NQKIT_SCALE", "quick")
     monkeypatch.setattr("nqkit.experiments.replicate", lambda function, seeds, out: function(0))
-    code = code_for(["results"], set_named(number).solution())
+    code = code_for(["results"], set_named(number).solution()).replace(": 6000", ": 2000")
     same, again, changed = run(code), run(code), run(code, old, new)
     assert changed["name"].lower().startswith("your")
     assert same["results"].equals(again["results"])

@@ -25,7 +25,7 @@ def visible_code(path):
 
 
 def test_the_lessons_are_found():
-    assert {"00", "01", "02", "02b", "03"} <= {path.stem.split("_")[0] for path in LESSONS}
+    assert set(ROOT.glob("lectures/0[0-6]*.ipynb")) <= set(LESSONS)
 
 
 @lessons

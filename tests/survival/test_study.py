@@ -93,6 +93,16 @@ def test_an_aft_model_finds_the_quantiles_of_its_own_law(name):
     np.testing.assert_allclose(predict(np.array([[1.0, 1]]))[0], np.e**0.5 * law.ppf(LEVELS), 0.06)
 
 
+def test_cox_with_splines_finds_a_hazard_that_is_curved_in_one_column():
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.uniform(-2, 2, 4000), rng.integers(2, size=4000), np.ones(4000)]
+    T, C = rng.exponential(np.exp(-(X[:, 0] ** 2) / 2)), rng.exponential(3, 4000)
+    [predict] = survival.fit_method("cox-spline", whole(X, np.c_[np.minimum(T, C), T <= C]), [0.5])
+    x = np.array([-1.5, 0, 1.5])
+    medians = predict(np.c_[x, [0, 1, 0], np.ones(3)])[:, 0]
+    np.testing.assert_allclose(medians, np.log(2) * np.exp(-(x**2) / 2), rtol=0.15)
+
+
 @pytest.mark.accuracy
 @pytest.mark.parametrize("backbone", ["transformer-plain", "transkan-plain"])
 def test_a_transformer_finds_an_effect_with_no_linear_trend(backbone, monkeypatch):

@@ -43,7 +43,7 @@ CLAIMS = [
         "Crossing quantiles can make an Atari agent explore less well.",
         "Fig. 7",
         out_of_reach=(
-            "The figure is one example, with no number to compare. Lecture 04 shows the mechanism "
+            "The figure is one example, with no number to compare. Lecture 04c shows the mechanism "
             "on a small game."
         ),
     ),
