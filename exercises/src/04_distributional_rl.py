@@ -219,7 +219,7 @@ assert found[1].std() < 0.8 * found[0].std()
 # %% [markdown]
 # Figure @huber. The 16 numbers that minimise the loss, for two thresholds.
 #
-# **(a)** Why do the squares miss the curve? **(b)** What would happen if all rewards were 100 times as large?
+# **(a)** Why do the square markers miss the curve? **(b)** What would happen if all rewards were 100 times as large?
 #
 # <details><summary>Hint 1</summary>
 #
@@ -237,7 +237,7 @@ assert found[1].std() < 0.8 * found[0].std()
 # minimisers balance the distances to the targets on each side, not their numbers. These are called expectiles,
 # and for a normal law they lie closer to the mean than the quantiles do.
 #
-# (b) Then nearly all residuals would be above 1, where the loss is the check loss less a constant, and the squares
+# (b) Then nearly all residuals would be above 1, where the loss is the check loss less a constant, and the markers
 # would lie on the curve. $\kappa$ has the units of the reward.
 
 # %% [markdown]
@@ -390,7 +390,7 @@ assert np.allclose(list(means.values()), [1, 0.5], atol=0.01)
 #
 # $$y_j = r_t + \gamma\, r_{t+1} + \dots + \gamma^{n-1} r_{t+n-1} + \gamma^n\, Z_j(s_{t+n}, a'),$$
 #
-# where $a'$ is greedy in $s_{t+n}$. If fewer than $n$ steps of the episode are left, use those that are, and let $n$ be their number. If the episode *terminated* at $s_{t+n}$, the last term is 0.
+# where $a'$ is greedy in $s_{t+n}$. Near the end of an episode of $T$ steps, put $\min(n, T - t)$ in the place of $n$ throughout. If the window reaches the end, and the episode *terminated* there, the last term is 0.
 #
 # `Agent(inputs, actions, gamma, lookahead, device)` has four methods:
 #
@@ -486,7 +486,7 @@ check.agent(Agent)
 #
 # *Difficulty ●○○ · 30 minutes*
 #
-# Here is the loop around your agent. It is the lecture's, except that it hands over whole episodes. Because scores rise and fall, it also tests the greedy policy every 2,000 steps, and keeps a copy of the agent at its best. CartPole counts as solved at a score of 475.
+# Here is the loop around your agent. It is much like the lecture's, but it hands over whole episodes, and refreshes every 200 steps. We use a lookahead of 5. Because scores rise and fall, it also tests the greedy policy every 2,000 steps, and keeps a copy of the agent at its best. CartPole counts as solved at a score of 475.
 
 
 # %%
@@ -537,10 +537,10 @@ def train(agent, steps, device):
 
 
 # %% [markdown]
-# | scale | seeds | steps | cost |
-# |---|---|---|---|
-# | `quick` (the default) | 2 | 6,000 | about 15 seconds |
-# | `full` | 5 | 30,000 | 37,000 updates: about 3 minutes |
+# | scale | seeds | steps | expect scores of | cost |
+# |---|---|---|---|---|
+# | `quick` (the default) | 2 | 6,000 | 100 to 400: the run is too short for more | about 15 seconds |
+# | `full` | 5 | 30,000 | 500, on most seeds | 37,000 updates: about 3 minutes |
 #
 # For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. A GPU is used if there is one, though a network this small gains nothing from it. The full run is saved in `runs/set-04`, and resumes if you interrupt it.
 
@@ -562,7 +562,8 @@ def one_run(seed):
     torch.manual_seed(seed)
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002  # Your agent may use any of the three.
-    best, curve = train(make_agent(4, 2, 0.99, 5, device), size.steps, device)
+    gamma, lookahead = 0.99, 5
+    best, curve = train(make_agent(4, 2, gamma, lookahead, device), size.steps, device)
     fresh = score(best, range(20), device)
     return pd.DataFrame({"step": list(curve), "score": list(curve.values()), "fresh": fresh})
 
@@ -609,7 +610,7 @@ assert name == "Your agent" and fresh.median() >= (475 if scale == "full" else 1
 #
 # *Difficulty ●●● · 60 minutes · no check*
 #
-# If five real rewards are better than one, why not a hundred? Find out what a long lookahead costs. Design an experiment that separates its benefit from its harm. You may use CartPole, or the risky chain with one-hot states, where `chain.exact_quantiles(16)` is the truth. Report your design and your findings below.
+# If five real rewards are better than one, why not a hundred? Find out what a long lookahead costs. Design an experiment that separates its benefit from its harm. You may use CartPole, or the risky chain with one-hot states, where `chain.exact_quantiles(16)` is the truth. There no episode is longer than three steps, and $\kappa = 1$ displaces the quantiles, so compare means. Report your design and your findings below.
 #
 # | points | for |
 # |---|---|
@@ -633,7 +634,7 @@ assert name == "Your agent" and fresh.median() >= (475 if scale == "full" else 1
 #
 # $$\bar W(\hat Z, Z^\pi) \le \frac{\bar W(\Pi Z^\pi, Z^\pi)}{1 - \gamma}.$$
 #
-# Evaluate the bound for the coin game, whose return is uniform on $[0, 2]$ at $\gamma = \frac12$.
+# Evaluate the bound, as a function of $K$, for the coin game, whose return is uniform on $[0, 2]$ at $\gamma = \frac12$.
 #
 # <details><summary>Hint 1</summary>
 #

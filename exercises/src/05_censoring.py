@@ -293,7 +293,7 @@ assert errors[:, 0].mean() < errors[:, -1].mean() < 0 and errors[:, 0].std() < e
 # %% [markdown]
 # Figure @cap. The bias and the spread of the estimate, for each cap.
 #
-# **(a)** Why do the two curves rise together? **(b)** Some bias remains at a cap of 20, which seldom
+# **(a)** Why does a higher cap bring the mean error closer to 0, and yet raise the standard deviation? **(b)** Some bias remains at a cap of 20, which seldom
 # binds. Why, when exercise 1 says that the weights are unbiased?
 #
 # <details><summary>Hint 1</summary>
@@ -329,11 +329,11 @@ assert errors[:, 0].mean() < errors[:, -1].mean() < 0 and errors[:, 0].std() < e
 #
 # 1. restrict the times to the `horizon`, and give each patient her horizon weight, with a censoring curve that is estimated *from her own site alone*;
 # 2. build a network whose quantiles of log time are in order for every input. The design is yours; two hidden layers of 64 units will do. It sees `x` only, and not `site`;
-# 3. work in any unit of time. The log of 2,000 days is 7.6, which is far from where a new network starts;
-# 4. minimise the weighted check loss with Adam, at a learning rate of 0.01 and in shuffled batches of 256, for `epochs` epochs. Set a *random* fifth of the rows aside, since the rows may come sorted by site, and keep the weights with the least weighted loss on them;
+# 3. work in any unit of time. A new network starts near a log time of 0, and that of 2,000 days is 7.6, so it helps to divide by a typical time;
+# 4. minimise the weighted check loss with Adam, at a learning rate of 0.01 and in shuffled batches of 256, for `epochs` epochs. Set a *random* fifth of the rows aside, since the rows may come sorted by site, and keep the network's parameters with the least weighted loss on them;
 # 5. return a function or module that maps new rows $(M, d)$ to their quantiles $(M, K)$, in the unit of `time`, and never above the horizon.
 #
-# You may call your `horizon_rows` and `weighted_loss`. For a GPU, put your network and every tensor that you make on `x.device`. The check trains your network several times, which takes a few seconds.
+# You may call your `horizon_rows` and `weighted_loss`. For a GPU, put your network and every tensor that you make on `x.device`. The check trains your network several times, which takes a few seconds. It judges your predictions, and cannot see how you validate.
 #
 # <details><summary>Hint 1</summary>
 #

@@ -227,7 +227,7 @@ assert np.isinf(q).any(axis=1).mean() > 0.7
 #
 # These are **stored** results on the SUPPORT cohort. On the left is the estimated chance that the event comes before
 # the predicted quantile. On the right is the **concordance**: the share of pairs of patients whose order the
-# model gets right, among the pairs whose order is known.
+# model gets right, among the pairs in which the earlier recorded time is an event, so that we know who came first.
 
 # %% tags=["hide-input"]
 support = experiments.stored("survival-cohorts").query("dataset == 'support'")
@@ -250,10 +250,10 @@ assert abs(support.query("metric == 'mean_weight'")["mean"].item() - 0.76) < 0.0
 assert ranks["km"] == 0.5 < ranks["mlp-plain"] < ranks["mlp"]
 
 # %% [markdown]
-# Figure @support. Three models on SUPPORT: a perceptron with each loss, and Kaplan-Meier's quantiles, which use no covariates.
+# Figure @support. Three models on SUPPORT: the CNQ network on a perceptron (MLP-CNQ) with each loss, and Kaplan-Meier's quantiles, which use no covariates.
 #
 # **(a)** The model with no covariates is well calibrated. Is it a good model? **(b)** Kaplan-Meier puts the chance of
-# an event by the end of follow-up at 76%. Use that to predict the events-only curve at $\tau = 0.5$. **(c)** Would halving every
+# an event by the end of follow-up at 76%. Use that to predict, roughly, the events-only curve at $\tau = 0.5$. **(c)** Would halving every
 # prediction change the concordance?
 #
 # <details><summary>Hint 1</summary>
@@ -289,7 +289,7 @@ assert ranks["km"] == 0.5 < ranks["mlp-plain"] < ranks["mlp"]
 #
 # 1. give each feature an embedding of its own, $z_j = x_j\, e_j + b_j$, with learned vectors $e_j$ and $b_j$. Those are the only weights that grow with $d$, and they make a position code needless;
 # 2. put a learned summary token beside the $d$ tokens of each patient;
-# 3. pass all tokens through one or two encoder layers, each with attention, a feed-forward network, residual connections and layer normalisation. One attention head is enough;
+# 3. pass all tokens through two encoder layers, each with attention, a feed-forward network, residual connections and layer normalisation. One attention head is enough, but one layer is not: the first bends each feature, and only in the second can the summary token collect the results;
 # 4. return the summary token.
 #
 # Start the embeddings standard normal. You may call your `attention`, but write the layer yourself, without PyTorch's ready-made ones. The check trains your backbone for a few seconds.
@@ -361,7 +361,7 @@ check.summary_transformer(SummaryTransformer)
 # | scale | cohorts | splits | cost |
 # |---|---|---|---|
 # | `quick` (the default) | GBSG | 3 | about 20 seconds |
-# | `full` | all five, a download of 1 MB | 25, as published | about 20 minutes on one core; the 25 networks of a cohort train as one stack, which suits a GPU |
+# | `full` | all five, a download of 1 MB | 25, as published | about 20 minutes on one core; a GPU trains the 25 networks of a cohort side by side |
 #
 # For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. A GPU is used if there is one. The full run is saved in `runs/set-06`, with a report, and resumes if you interrupt it.
 
@@ -450,7 +450,7 @@ assert abs(gbsg[name] - gbsg["cox"]) < 0.01 < gbsg["km"] - gbsg[name]
 #
 # **(a)** Show that her $\tau$-quantile is $Q^0_{\tau'}$, with $\tau' = 1 - (1 - \tau)^{1/r}$. Deduce that of two patients, the same one has the larger quantile at *every* level.
 #
-# **(b)** Take the Weibull baseline $\Lambda_0(t) = t^a$. What does $r$ do to the log quantiles? Which outputs of a CNQ network, $g_1$ or the raw gaps, would then depend on $x$?
+# **(b)** Take the Weibull baseline $\Lambda_0(t) = t^a$. What does $r$ do to the log quantiles? Which of a CNQ network's raw outputs $g_1, \dots, g_K$ would then depend on $x$?
 #
 # <details><summary>Hint 1</summary>
 #

@@ -19,7 +19,7 @@
 # | $Z(s, a)$ | the return: the random total of the discounted rewards |
 # | $Q(s, a)$ | its mean. **In RL this letter does not stand for a quantile.** |
 # | $Z_k(s, a)$ | our estimate of the return's quantile at the level $\tau_k$, for $k = 1, \dots, K$ |
-# | $\mathcal T$ | the backup: one round of our iteration |
+# | $\mathcal T$, $m$ | the backup, which is one round of our iteration; and the number of rounds so far |
 
 # %%
 import numpy as np
@@ -59,7 +59,7 @@ plots.show(plots.agent_diagram(), "The agent sends an action, and gets a reward 
 plots.show(plots.chain_diagram(), "Three states in a row. In each you stop, or go on and may fall.")
 
 # %% [markdown]
-# Figure @chain. The risky chain. Each white box ends the episode, and shows the mean reward of the step that leads there. A step to the next state has the mean reward 0. Every reward also has normal noise, with a standard deviation of 0.5.
+# Figure @chain. The risky chain. Each white box ends the episode, and shows the mean reward of the step that leads there. A step to the next state has the mean reward 0. Every reward also has normal noise, with a standard deviation of 0.5. We will call the 3 that waits in state 2 the prize.
 #
 # We judge an episode by its **return**, the sum of its rewards, in which each further step counts for a factor $\gamma$ less:
 #
@@ -115,7 +115,7 @@ print(f"The first returns: {returns[:5].round(1)}. The mean of all: {returns.mea
 # | 1 | 1 | $\frac14 (-1) + \frac34 \cdot 0.9 \cdot 3 = 1.775$ | go, for 1.775 |
 # | 0 | 0 | $\frac14 (-1) + \frac34 \cdot 0.9 \cdot 1.775 = 0.948$ | go, for 0.948 |
 #
-# So "go, go, stop" is indeed the best. In most games a state can come back, and there is no end to start from. Then we start with any guess of $Q$, put it into the right side, and take the result as a new guess. One such round is a **backup**, because it carries values one step back in time. Repeating it is **value iteration**.
+# So "go, go, stop" is indeed the best. In most games a state can come back, and there is no end to start from. Then we start with a guess of $Q$ for each state and action, which we call a **table**; all zeros will do. We put it into the right side, and take the result as a new guess. One such round is a **backup**, because it carries values one step back in time. Repeating it is **value iteration**.
 
 # %% tags=["nbval-check-output"]
 RULES = {  # For each state and action, what can happen: (chance, mean reward, next state)
@@ -180,7 +180,7 @@ assert np.abs(Q_learned - Q_best).max() < 0.1 and abs(returns.mean() - 0.948) < 
 #
 # ## 3. An average that seldom happens
 #
-# "Going on is worth 0.95" is true. Here are the 5,000 returns of which it is the mean.
+# "Going on is worth 0.95" is true. Here are our 5,000 draws of that return.
 
 # %% tags=["hide-input"]
 z = np.linspace(-3.5, 5.5, 400)
@@ -216,7 +216,7 @@ assert (np.abs(returns - 0.95) < 0.5).mean() < 0.08
 #
 # 1. If you do not fall, you reach state 2, and its return is $N(3, 0.25)$.
 # 2. **Shrink** it by $\gamma$. The mean becomes 2.7, and the variance $0.9^2 \cdot 0.25 = 0.2025$.
-# 3. **Shift** it by the reward of the step, which is $N(0, 0.25)$. The variances add, which gives $N(2.7, 0.4525)$.
+# 3. **Shift** it by the reward of the step, which is $N(0, 0.25)$. Here that has the mean 0, so it only widens. The variances add, which gives $N(2.7, 0.4525)$.
 # 4. **Mix** in the other outcome. With the chance 1/4 you fall, and get $N(-1, 0.25)$.
 
 # %% tags=["hide-input"]
@@ -288,7 +288,7 @@ assert areas[0] < 0.9 * areas[1]
 assert np.isclose(areas[0], stats.wasserstein_distance(curve, chain.exact_quantiles(4)[1, GO]))
 
 # %% [markdown]
-# Figure @midpoints. The mixture of Figure @backup as a quantile function; the valley between its peaks shows as a jump. The shaded area is the Wasserstein distance to four atoms. It is least if each stair is cut in its middle.
+# Figure @midpoints. The mixture of Figure @backup as a quantile function; the valley between its peaks shows as a jump. The shaded area is the Wasserstein distance to four atoms. It is least if the true curve crosses each stair at its middle.
 #
 # This is where quantile regression enters RL: the best projection *is* a set of quantiles. The mean of the atoms then stands in for $Q$.
 #
@@ -391,7 +391,7 @@ widgets.bellman_backup()
 # > 1. No: it sees only the risk of a fall. At $m = 2$ it has heard of the reward of 1 in state 1, which is just enough. Its values are right at $m = 3$.
 # > 2. The mix. Shrinking and shifting move the atoms of state 2 all together. Only the chance of a fall adds a second peak, and the projection then puts a quarter of the atoms there.
 # > 3. No. A single atom is the median, which ignores a fall that has a chance of only 1/4. So state 2 goes on, and it is wrong to. No further backup removes this regret: the mean of the atoms is not the mean of the return.
-# > 4. State 1. At $\gamma = 0.4$ it takes its sure 1, rather than wait for 3. At 0.2, state 0 stops too.
+# > 4. State 1. Below $\gamma = 5/9$ it takes its sure 1, rather than wait for 3. Below 1/3, state 0 stops too.
 #
 # </details>
 #
@@ -407,7 +407,7 @@ widgets.bellman_backup()
 # >
 # > The same holds if each backup is followed by the projection.
 #
-# A map that brings any two points closer, by a fixed factor, is a **contraction**. Take the true returns for $Z'$. The backup leaves them as they are, so it brings *our* table closer to them, and after $m$ backups at most $\gamma^m$ of the first error is left. With the projection, the tables likewise settle on one fixed point, whatever the start, and that lies near the truth if $K$ is large.
+# A map that brings any two points closer, by a fixed factor, is a **contraction**. Take the true returns for $Z'$. The backup leaves them as they are, so it brings *our* table closer to them, and after $m$ backups at most $\gamma^m$ of the first error is left. With the projection, the tables likewise settle on one fixed point, whatever the start, and for bounded rewards that lies near the truth if $K$ is large.
 #
 # **Proof.** Draw a return from $\mathcal T^\pi Z$ and one from $\mathcal T^\pi Z'$, and use the same luck for both.
 #
@@ -417,7 +417,7 @@ widgets.bellman_backup()
 #
 # That is a plan for moving one heap of sand onto the other, in which no grain travels farther than $\gamma \bar W$. The best plan can only be better. Finally, the projection keeps the quantiles at $K$ of the levels, and the largest gap over some levels is no more than the largest gap over all. ∎
 #
-# Boundedness only keeps $\bar W$ finite. Each of the other assumptions matters: with $\gamma = 1$ an error would never fade, and we come to the fixed policy in a moment. First let us see the theorem at work, in a game that never ends. It has one state and one action, and each step pays 0 or 1 at the toss of a coin. With $\gamma = \frac12$ the rewards are the binary digits of the return, which is therefore uniform between 0 and 2. We start from a bad guess.
+# Boundedness only keeps $\bar W$ finite. (The chain's normal noise is not bounded. For it one uses $W_1$, in which $\mathcal T^\pi$ contracts too, by the same proof.) Each of the other assumptions matters: with $\gamma = 1$ an error would never fade, and we come to the fixed policy in a moment. First let us see the theorem at work, in a game that never ends. It has one state and one action, and each step pays 0 or 1 at the toss of a coin. With $\gamma = \frac12$ the rewards are the binary digits of the return, which is therefore uniform between 0 and 2. We start from a bad guess.
 
 
 # %%
@@ -430,7 +430,8 @@ def coin_errors(K):
     atoms = np.full(K, -10.0)
     errors = []
     for _ in range(15):
-        errors.append(np.abs(atoms - 2 * midpoints(K)).max())  # The true quantiles are 2τ.
+        # The true quantile function is 2τ. On each stair it strays 1 / K from its middle value.
+        errors.append(np.abs(atoms - 2 * midpoints(K)).max() + 1 / K)
         atoms = coin_backup(atoms)
     return errors
 
@@ -440,16 +441,16 @@ errors = pd.DataFrame({f"K = {K}": coin_errors(K) for K in (4, 32, 256)})
 fig, ax = plt.subplots(figsize=(6.5, 3))
 sns.lineplot(errors, markers=True, dashes=False, ax=ax)
 ax.plot(errors.index, 10 * 0.5**errors.index, label="halving", **plots.TRUTH)
-ax.set(yscale="log", xlabel="backups m", ylabel="largest error of an atom")
+ax.set(yscale="log", xlabel="backups m", ylabel="distance $W_\\infty$ to the truth")
 ax.legend()
 plots.show(fig, "The error halves with each backup, until it reaches a floor that falls with K.")
 
 # %% tags=["claims"]
 assert np.allclose(errors["K = 256"][1:5].to_numpy() / errors["K = 256"][:4], 0.5, atol=0.01)
-assert np.allclose(errors.iloc[-1] * [4, 32, 256], 1, atol=0.2)
+assert np.allclose(errors.iloc[-1] * [4, 32, 256], 2, atol=0.2)
 
 # %% [markdown]
-# Figure @contraction. Each backup halves the error, as the theorem says for $\gamma = \frac12$. In the end only the error of the projection is left, and more atoms lower that floor.
+# Figure @contraction. Each backup halves the error, as the theorem says for $\gamma = \frac12$. In the end only the errors of the projections are left, and more atoms lower that floor.
 #
 # ### Control need not contract
 #
@@ -467,14 +468,14 @@ assert np.allclose(errors.iloc[-1] * [4, 32, 256], 1, atol=0.2)
 #
 # ### Limits
 #
-# - **The spread of $Z$ is the game's own luck.** It does not say how unsure the agent is, and it does not shrink with more data.
+# - **The spread of the true $Z$ is the game's own luck.** It does not say how unsure the agent is, and it does not shrink with more data. A *learned* distribution also holds the learner's errors, as we will see in lecture 04c.
 # - **$Z(s, a)$ assumes greedy play afterwards.** Our cautious player chose her first step by the worst quarter, but the table supposes that she is bold from then on. Finding the best cautious *plan* is a harder problem.
 # - **A table needs a row for each state,** and our backup needed the rules. The next lecture removes both needs.
 #
 # ## Takeaways
 #
 # 1. A return is a reward plus a shrunken return. Taking means gives the Bellman equation, and taking none gives its distributional version.
-# 2. The $K$ atoms that come closest in Wasserstein distance are the quantiles at the midpoint levels.
+# 2. The $K$ atoms that come closest in $W_1$ are the quantiles at the midpoint levels.
 # 3. For a fixed policy, each backup shrinks the error by the factor $\gamma$. With greedy actions, that is sure only for the means.
 #
 # ## Does it reproduce?
@@ -502,7 +503,7 @@ ledger.set_index("claim")[["quantity", "ours", "se", "verdict"]].round(2)
 #   A backup only applies the equation once. After $m$ of them, the value holds the first $m$ rewards.
 
 # %% [markdown] tags=["quiz"]
-# **2.** A step pays 0 or 10, with equal chances. The next state's return is 0 or 10 too. With a discount of 1, what is the return?
+# **2.** A step pays 0 or 10, with equal chances. The next state's return is 0 or 10 too. Ignore the discount. What is the return?
 #
 # - [ ] 0 or 20, with equal chances.
 #   That adds low to low and high to high. The next return is drawn independently of the reward.
@@ -522,9 +523,9 @@ ledger.set_index("claim")[["quantity", "ours", "se", "verdict"]].round(2)
 #   They have the right mean and range, but a grain travels 3 on average, where 1.5 is possible.
 
 # %% [markdown] tags=["quiz"]
-# **4.** An agent has played for a very long time, and its distribution for one action is still wide. What does that tell you?
+# **4.** An agent has tried one action a million times, and its distribution is still wide. What does that tell you?
 #
-# - [ ] It has not tried this action often enough.
+# - [ ] It is still unsure of the action's mean.
 #   That would be uncertainty about the *estimate*. The true return of going on has two peaks, however much we play.
 # - [x] The outcome of this action is really that variable.
 #   The distribution describes the luck in the rewards and in the transitions.

@@ -124,7 +124,7 @@ plots.show(plots.iterations_diagram(), "Play, make targets, regress, and start a
 #
 # ## 3. Build it
 #
-# The network takes a state, and gives $K$ quantiles for *each* action, so that one pass is enough to find the greedy one. For each action its last layer has $1 + K$ raw outputs. The NQ head of lecture 01 reads the first as $v$ and the others as the raw gaps. Recall that the head's quantiles average to $v$. So $v$ is exactly the action value $Q$: one output does the job of classical RL, and the gaps add the shape.
+# The network takes a state, and gives $K$ quantiles for *each* action, so that one pass is enough to find the greedy one. For each action its last layer has $1 + K$ raw outputs. The NQ head of lecture 01 reads the first as $v$ and the others as the raw gaps. Recall that the head's quantiles average to $v$. So $v$ is our estimate of the action value $Q$: one output does the job of classical RL, and the gaps add the shape.
 #
 # A state of the chain is a label and not a quantity, so we feed it in **one-hot** form: state 1 becomes the vector $(0, 1, 0)$.
 
@@ -142,12 +142,12 @@ class ReturnNetwork(nn.Module):
         one_hot = nn.functional.one_hot(s, self.states).float()  # (N, states)
         raw = self.layers(one_hot).unflatten(1, (-1, 1 + K))  # (N, actions, 1 + K)
         v = raw[:, :, :1]
-        g = raw[:, :, 1:] - 3  # Start with small gaps, as in lecture 01.
+        g = raw[:, :, 1:] - 3  # Start with small gaps: smaller than lecture 01's, as K is larger.
         return quantiles.nq_head(v, g)  # (N, actions, K), in order
 
 
 # %% [markdown]
-# Step 1 plays episodes one after another, until it has $N$ transitions. We let each episode start in a random state, so that state 2 is seen often too.
+# Step 1 plays episodes one after another, until it has $N$ transitions. We take $\varepsilon = 0.5$, and let each episode start in a random state, so that state 2 is seen often too.
 
 
 # %%
@@ -168,7 +168,7 @@ def collect(env, network, N, rng, epsilon=0.5):
 
 
 # %% [markdown]
-# For step 3 we do not start a new network each time. We go on training the last one, for three epochs, which is far cheaper than a full minimisation. And we lower the learning rate from one iteration to the next, so that the last fits are not thrown about by the noise of single batches.
+# For step 3 we do not start a new network each time. We go on training the last one, for three epochs, which is far cheaper than a full minimisation. And we lower the learning rate from one iteration to the next, so that the last fits are not thrown about by the noise of single batches. We run $M = 15$ iterations of $N = 2000$ transitions.
 
 
 # %%
@@ -251,7 +251,7 @@ assert (agent.act(0), agent.act(0, worst=0.25)) == (1, 0)
 # > **Theorem 2 (the talk's).** *Assume*
 # >
 # > 1. **moments:** $(E|R|^p)^{1/p} < C_{p,R}$ in every state and for every action, for some $p > 1$;
-# > 2. **smoothness:** a quantile of the reward, plus $\gamma$ times any of our networks, has the smoothness $\beta$ as a function of the state;
+# > 2. **smoothness:** the function $s \mapsto R_\tau(s, a) + \gamma f(s, a')$ has the smoothness $\beta$, where $R_\tau$ is a quantile of the reward, and $f$ is any of our networks;
 # > 3. **self-calibration:** moving a quantile of $\mathcal T Z^{(m)}$ by a small $\delta$ moves its level by at least $c\,|\delta|$.
 # >
 # > *Then,* for NQ networks of a suitable size, which grows with $N$,
@@ -260,14 +260,14 @@ assert (agent.act(0), agent.act(0, worst=0.25)) == (1, 0)
 # >
 # > $C_1$ is a universal constant. The **concentration coefficient** $c_M$ is large if our data seldom visit states that a good policy would visit.
 #
-# The first assumption rules out rewards with no mean, but it allows an infinite variance; most theorems in RL need bounded rewards. The second makes sure that each regression has a smooth function to learn, and rules out rewards that jump between neighbouring states. The third is that of lecture 03. It rules out a deep valley in the density, in which the check loss could not pin a quantile down. Our chain has just such a valley, and you have seen an atom waver there.
+# The first assumption rules out rewards with no mean, but it allows an infinite variance; most theorems in RL need bounded rewards. The second makes sure that each regression has a smooth function to learn, and rules out rewards that jump between neighbouring states. The third is that of lecture 03. It rules out a deep valley in the density, in which the check loss could not pin a quantile down. Our chain has such a valley, at the jump, and an atom near it can land on either side.
 # Notice also what is *not* assumed: the transitions need not be independent. They may come from running episodes, as ours do.
 #
 # Each of the three terms belongs to one of our settings.
 #
-# - The **estimation error** is that of one regression on $N$ transitions. As in lecture 03, it falls more slowly if the state has many dimensions.
+# - The **estimation error** is that of one regression on $N$ transitions. As in lecture 03, it falls more slowly if the state has many dimensions. Its exponent is not the one of that lecture; we give it as the talk states it.
 # - The **algorithmic error** is what remains of the first guess after $M$ iterations. It falls like $\gamma^M$.
-# - The **approximation error** arises because the mean of $K$ atoms is not the mean of the return. It falls with $K$, and slowly if $p$ is near 1.
+# - The **approximation error** arises because the mean of $K$ atoms is not the mean of the return. (In lecture 03 this name stood for the limits of the network. Here those are part of the first term.) It falls with $K$, and slowly if $p$ is near 1.
 #
 # **Why it holds, in outline.** Follow the largest error in $Q$, which we call $e_m$ after $m$ iterations.
 #
@@ -279,7 +279,7 @@ assert (agent.act(0), agent.act(0, worst=0.25)) == (1, 0)
 # 3. If all values are right to within $e_M$, a greedy choice loses at most $2 e_M$: one action was overrated, and another underrated. That can happen at every step of an episode, and the discounted sum of these losses brings in another factor $1 / (1 - \gamma)$.
 # 4. A regression has a small error only on average over *its own data*, and not in every state. The factor $c_M$ converts the one into the other.
 #
-# This shows where the terms and the factor $1/(1-\gamma)^2$ come from, though the theorem's last term is a little sharper than our outline makes it. That factor is a warning. At $\gamma = 0.9$ it is 100, and at $\gamma = 0.99$ it is 10,000: far-sighted problems are hard.
+# This shows where the terms and the factor $1/(1-\gamma)^2$ come from, though the theorem's last term has only one factor $1/(1-\gamma)$, where our outline gives two. That factor is a warning. At $\gamma = 0.9$ it is 100, and at $\gamma = 0.99$ it is 10,000: far-sighted problems are hard.
 #
 # ### Each error, measured
 #
@@ -321,7 +321,7 @@ for name, law in noises.items():
 wide = pd.DataFrame(estimates).rename_axis(columns=["noise", "estimate"])
 fig, ax = plt.subplots(figsize=(8, 3))
 shape = {"whis": (2.5, 97.5), "showfliers": False, "gap": 0.2}
-sns.boxplot(wide.melt(), x="value", y="noise", hue="estimate", ax=ax, **shape)
+sns.boxplot(wide.melt(), x="value", y="noise", hue="estimate", palette=["C1", "C0"], ax=ax, **shape)
 ax.axvline(0, **plots.TRUTH)
 ax.set(xlabel="estimate of the mean", ylabel=None)
 ax.legend(loc="upper right")
@@ -336,7 +336,7 @@ assert abs(wide["heavy on both sides", "average of 16 quantiles"].mean()) < 0.02
 # %% [markdown]
 # Figure @robust. Each box holds the middle half of 1,000 estimates, and its whiskers 95% of them. Under heavy tails the quantiles are far steadier. But if only one tail is heavy, they are steadily *wrong*.
 #
-# The highest of $K$ atoms sits at the level $1 - 1/2K$, and it knows nothing of what lies beyond. In effect, averaging the atoms trims both tails. For symmetric noise the two trimmings cancel, and the robustness is free. For one-sided noise they do not, and that is the theorem's third term.
+# The highest of $K$ atoms sits at the level $1 - 1/(2K)$, and it knows nothing of what lies beyond. In effect, averaging the atoms trims both tails. For symmetric noise the two trimmings cancel, and the robustness is free. For one-sided noise they do not, and that is the theorem's third term.
 #
 # We can derive its rate. A Pareto reward whose moments end at $p$ has the quantile function $(1 - \tau)^{-1/p}$. The mean is the area under that curve. The part over the last stretch of levels, of length $1/K$, is
 #
@@ -356,7 +356,7 @@ for p in (4, 2, 1.25):
 assert np.isclose(missed[1] / missed[0], 10 ** -((p - 1) / p), rtol=0.02)
 
 # %% [markdown]
-# Near $p = 1$, ten times the atoms are hardly any help. Does all this carry over to whole policies? A stored run compares Algorithm 1, at $K = 16$, with fitted Q iteration on the random processes. All four noises have the mean 0 and the same interquartile range. The last one is heavy on one side, which is up for some actions and down for others.
+# Near $p = 1$, ten times the atoms are hardly any help. Does all this carry over to whole policies? A stored run compares Algorithm 1, at $K = 16$, with fitted Q iteration on the random processes. It tries four noises, with the mean 0 and the same interquartile range: normal, Student's $t$ with 2 and with 1.5 degrees of freedom, and one that is heavy on one side, which is up for some actions and down for others.
 
 # %% tags=["hide-input"]
 plots.show(
@@ -376,7 +376,7 @@ assert (tails.replications == 20).all()
 # ### Limits
 #
 # - **The theorem is an upper bound for an exact minimiser.** We took a few steps of Adam from the last network, which also carries something over from earlier samples. And a process with 20 states cannot test the rate in $N$, which is about smooth functions of a continuous state.
-# - **A disaster that is rarer than $1/2K$ is invisible.** If such disasters are your concern, use many more atoms, or estimate the mean directly as well.
+# - **A disaster that is rarer than $1/(2K)$ is invisible.** If such disasters are your concern, use many more atoms, or estimate the mean directly as well.
 # - **Fresh data for every iteration are wasteful.** Each transition is used for one regression, and then thrown away. The next lecture keeps them.
 #
 # ## Takeaways
@@ -388,7 +388,7 @@ assert (tails.replications == 20).all()
 #
 # ## Does it reproduce?
 #
-# Algorithm 1 and Theorem 2 are from the first part of Hongtu Zhu's talk, where the three assumptions have the numbers 4 to 6. The slides leave out the end of an episode, and they add the $\delta$ of the third assumption to the state, which we take for a slip. A theorem has no published number to match, so the ledger asks whether the regret moves as it says.
+# Algorithm 1 and Theorem 2 are from the first part of Hongtu Zhu's talk, where the three assumptions have the numbers 4 to 6. A theorem has no published number to match, so the ledger asks whether the regret moves as it says.
 
 # %% tags=["hide-input"]
 wanted = [f"regret-falls-with-{key}" for key in ("samples", "iterations", "quantiles")]
@@ -437,7 +437,7 @@ ledger.set_index("claim")[["quantity", "ours", "se", "verdict"]].round(2)
 # - [x] 1, so the agent likes it.
 #   The lowest level is 1/64, which lies above 1/200. All the atoms are 1, although the true mean is about −4.
 # - [ ] About −4, the true mean.
-#   That takes at least 100 atoms, since only then does the lowest one reach the disaster.
+#   That takes 200 atoms, so that one of them can stand for the disaster. With fewer than 100, none reaches it.
 # - [ ] About −30, since one atom in 32 sits at the disaster.
 #   An atom sits at a quantile, and not at the worst outcome of its stretch.
 

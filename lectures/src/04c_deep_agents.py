@@ -1,7 +1,7 @@
 # %% [markdown]
 # # 04c · How does an agent learn to balance a pole, or to play a video game?
 #
-# Algorithm 1 takes turns: it plays for a long time, and then fits for a long time, and then throws its data away. The agents that learn video games do both at once, and forget nothing. In this lecture we build such an agent, whole, and watch it learn to balance a pole in a few seconds.
+# Algorithm 1 takes turns: it plays for a long time, and then fits for a long time, and then throws its data away. The agents that learn video games do both at once, and keep their data. In this lecture we build such an agent, whole, and watch it learn to balance a pole in a few seconds.
 # Then we look at what its quantiles are good for, at where they mislead, and at whether keeping them in order makes it play better.
 #
 # After this lecture you can
@@ -198,14 +198,14 @@ def update(network, target_network, optimiser, memory):
 
 
 # %% [markdown]
-# The loop plays one step at a time, and has four clocks.
+# The loop plays one step at a time. We take $K = 16$, $\gamma = 0.99$ and a learning rate of 0.002, and there are four clocks.
 #
 # - **Exploration.** At first the network knows nothing, so all moves are random. Over 3,000 steps $\varepsilon$ falls to 0.05, so that the agent reaches the states that only good play leads to.
 # - **Warm-up.** We do not learn during the first 500 steps, so that the first batches are not all from one episode.
 # - **Updates.** We update after every fourth step. Each transition is then replayed about 32 times on average.
 # - **Refreshes.** We copy the network to the target network every 100 steps. Each copy is one backup, so the news of a fall travels back by about one step of the game.
 #
-# The memory is a `deque`, a list that drops its oldest entry when it is full.
+# The memory is a `deque`, a list that drops its oldest entry when it is full; ours holds 50,000.
 
 
 # %%
@@ -294,12 +294,12 @@ assert Q[1, 1] > Q[1, 0] + 2 and abs(Q[0, 1] - Q[0, 0]) < 2 and Q[0].max() < 90
 # %% [markdown]
 # Figure @beliefs. With the pole upright, either push will do. When it falls to the right, the cart must move right too, to get back under it.
 #
-# The ranking is right, and the ranking is all that playing needs. But do not trust these numbers. A pole that stays up for ever is worth $1 / (1 - 0.99) = 100$. Our agent says much less, since it has had only 100 backups: that is the algorithmic error of lecture 04b. Other errors push upward, because the greedy choice tends to pick whichever action is overrated.
+# The ranking is right, and the ranking is all that playing needs. But do not trust these numbers. A pole that stays up for ever is worth $1 / (1 - 0.99) = 100$. Our agent has had only 100 backups, which can hold 100 rewards, worth 63. That is the algorithmic error of lecture 04b. If it says more than 63, that is another error: the greedy choice tends to pick whichever action is overrated.
 # And CartPole has no luck in it, once an episode has started, so the true return of a state is a single number. The spread that we see comes from the network's errors: it blurs states that are alike and end differently. **A good policy comes long before good quantiles.**
 #
 # ## 4. The library's version
 #
-# `rl.train` is the same loop, for any gymnasium environment with a finite set of actions. It adds three things. It plays eight copies of the game side by side, which is faster. It puts several real rewards into each target, as you will in the exercises. And because scores rise and fall, it tests the agent now and then, and returns it as it was at its best. Read `nqkit/rl/learner.py` and `loop.py`.
+# `rl.train` is the same loop, for any gymnasium environment with a finite set of actions. Its network is wider, its settings are tuned for each task, and it adds three things. It plays eight copies of the game side by side, which is faster. It puts several real rewards into each target, as you will in the exercises. And because scores rise and fall, it tests the agent now and then, and returns it as it was at its best. Read `nqkit/rl/learner.py` and `loop.py`.
 
 # %%
 balancer = rl.train("CartPole-v1", agent="nq", steps=10_000, seed=0, device="cpu")
@@ -312,7 +312,7 @@ assert their_score > 4 * random_score
 # %% [markdown]
 # ## 5. The price of the Huber loss
 #
-# Only the check loss has the quantile for its minimiser. So what does the Huber version estimate? Take a game of one step, with a bet that wins 0.5 nine times in ten, and otherwise loses 4. Its mean is $0.45 - 0.4 = +0.05$, so it is worth taking. Ten atoms can describe it exactly. We fit ten free numbers to it with each loss, so that no network and no sampling error is to blame.
+# Of the two losses, only the check loss has the quantile for its minimiser. So what does the Huber version estimate? Take a game of one step, with a bet that wins 0.5 nine times in ten, and otherwise loses 4. Its mean is $0.45 - 0.4 = +0.05$, so it is worth taking. Ten atoms can describe it exactly. We fit ten free numbers to it with each loss, so that no network and no sampling error is to blame.
 
 # %%
 bet = torch.tensor([[-4.0] + [0.5] * 9])  # (1, 10): ten equally likely outcomes
@@ -350,10 +350,10 @@ assert 4 < stored.set_index("method")["mean"].pipe(lambda e: e["nq-huber"] / e["
 # %% [markdown]
 # Figure @huber. The check loss finds the bet's quantiles. With $\kappa = 1$ the atoms are displaced, and their mean has the **wrong sign**: this agent would refuse a good bet.
 #
-# **By hand,** for the second atom, at $\tau = 0.15$. The loss of 4 lies far below it, and pulls it down with the force $0.1 \cdot 0.85 = 0.085$: its probability, times $1 - \tau$. The wins pull it up. Under the check loss their force is $0.9 \cdot 0.15 = 0.135$, however close they are, so they hold the atom at 0.5.
+# **By hand,** for the second atom, at $\tau = 0.15$. The outcome $-4$ lies far below it, and pulls it down with the force $0.1 \cdot 0.85 = 0.085$: its probability, times $1 - \tau$. The wins pull it up. Under the check loss their force is $0.9 \cdot 0.15 = 0.135$, however close they are, so they hold the atom at 0.5.
 # Under the Huber loss they pull like a spring, with 0.135 times the distance. The two forces balance only at a distance of $0.085 / 0.135 = 0.63$, so the atom sinks to $-0.13$.
 #
-# Atoms are thus off by up to about $\kappa$. That is nothing in CartPole, where returns differ by tens. On the risky chain it makes the error five times as large. **If you want to read risk off returns whose spread is about 1 or less, use `kappa=0`.**
+# Atoms are thus off by up to about $\kappa$. That is nothing in CartPole, where returns differ by tens. On the risky chain it makes the error [five times as large](../course/results.md#reinforcement-learning). **If you want to read risk off returns whose spread is about 1 or less, use `kappa=0`.**
 #
 # ## 6. Exploring with quantiles, and what crossing harms
 #
@@ -363,7 +363,7 @@ assert 4 < stored.set_index("method")["mean"].pipe(lambda e: e["nq-huber"] / e["
 #
 # Each part has a reason.
 #
-# - **Why a spread?** The quantiles of an action that has seldom been tried have not yet been pulled together, so a wide spread hints at ignorance.
+# - **Why a spread?** The true spread is the game's luck, as lecture 04 said. But a half-trained network adds its own errors, as in Figure @beliefs, and these tend to be larger where it has seen little. So a wide spread may hint at ignorance. This is a heuristic, and no theorem.
 # - **Why only the upper half?** An action that might be much *better* than we think is worth a try. One that might only be much worse is not. So $\sigma_+$ measures how far the upper atoms reach above the middle one, $Z_{K/2}$.
 # - **Why does $c_t$ fade?** Part of the spread is the game's own luck, which stays for ever. Without the fading, the agent would gamble for ever. Ignorance shrinks like a standard error, as $1/\sqrt t$. The logarithm slows the fading a little, so that no action is given up too soon.
 # - **Why 50?** That constant is no more than a tuning choice, as is the 2 in $2K$.
@@ -433,26 +433,26 @@ assert by_hand.tolist() == [0.125, 7.625]
 plots.show(plots.breakout_episode(), "Three screens of Breakout, and the quantiles at each.")
 
 # %% [markdown]
-# Figure @breakout. A stored episode of the library's agent, after 250,000 steps of training. The paddle is blue, and the ball is white, with a grey trail. Left: the ball is far away, and the action does not matter. Middle: it is about to land on the paddle. Right: the last step, at which the agent misses.
+# Figure @breakout. A stored episode of the library's agent, after 250,000 steps of training. The paddle is blue, and the ball is white, with a grey trail. Under each screen are the network's quantiles for the three actions. Left: the ball is far away, and the action does not matter. Middle: it is about to land on the paddle. Right: the last step. The agent chose to stay, which was right, but the game repeated its previous move, and it lost the ball.
 #
-# Look at the middle panel. Moving left would lose the ball, and most of its quantiles are near 0. But the top ones are high. That fits the one time in ten that the game would ignore the fatal move. The right panel is a warning: it shows a state that the agent has seldom seen, and some quantiles are below 0, which no return of this game can be.
+# Look at the middle panel. Moving left would lose the ball, and most of its quantiles are near 0. But the top ones are high. That fits the one time in ten that the game would ignore the fatal move. In the right panel, the low quantiles of staying show the opposite risk. So the shapes make sense. The heights are rough, though: no return of this game is below 0, and an ignored move cannot be better than a safe one.
 #
 # ### Comparing two agents
 #
-# The talk compares two non-crossing agents: **NQ-Net\***, which is our head with ReLU gaps in the place of ELU + 1, and **NC-QR-DQN**, the earlier head of lecture 02b. It plays six Atari games from their full screens, with $K = 200$, for 200 million frames each. One such run took the authors five to ten days. We run the same pair on MinAtar instead.
+# The talk compares two non-crossing agents: **NQ-Net\***, which is our head with ReLU gaps in the place of ELU + 1, and **NC-QR-DQN**, the earlier head of lecture 02b. It plays six Atari games from their full screens, with $K = 200$, for 200 million frames each. (A frame is one picture of the screen, and an agent's step lasts four.) One such run took the authors five to ten days. We run the same pair on MinAtar instead.
 
 # %% tags=["hide-input"]
 games = experiments.stored("rl-minatar").query("method in ['nq-relu', 'nc-qr']")
 plots.show(plots.learning_curves(games), "Both agents learn each game, along similar curves.")
 
 # %% [markdown]
-# Figure @curves. A stored run, with three seeds of each agent. Thin lines are single seeds, and thick lines their means. @@MORE@@
+# Figure @curves. A stored run, with three seeds of each agent. Thin lines are single seeds, thick lines their means, and bands two standard errors. @@MORE@@
 #
 # The talk sums up each game by the **advantage**: the highest point of NQ-Net\*'s curve, less that of NC-QR-DQN's, as a percentage of the latter. Such a number needs three cautions.
 #
 # 1. **The highest of many noisy points is too high,** and more so for the noisier agent. So we also take each run's best network, and score it on *fresh* episodes.
 # 2. **Seeds differ.** A difference between two agents means little unless it is larger than that between two runs of one agent. So we show every run.
-# 3. **A percentage of a negative score has the wrong sign.** That happens in games such as Tennis, so we divide by the absolute value.
+# 3. **A percentage of a negative score has the wrong sign.** Scores are negative in Atari's Tennis, for as long as the agent is losing, so we divide by the absolute value.
 
 # %% tags=["hide-input"]
 plots.show(plots.advantage_chart(games), "The advantages, beside the scores of single runs.")
@@ -475,7 +475,7 @@ plots.show(plots.advantage_chart(games), "The advantages, beside the scores of s
 #
 # ## Does it reproduce?
 #
-# **We have no Atari result.** Our copy of the slides lacks Figs. 8 and 9, so even the six games are not known for certain, and MinAtar only stands in for them. The authors' configuration has the bonus of section 6 switched off, so that cannot explain their scores.
+# **We have no Atari result.** Our copy of the slides lacks Figs. 8 and 9, so even the six games are not known for certain. MinAtar is a *stand-in*: however it falls, it neither confirms nor refutes the claim. The authors' configuration has the bonus of section 6 switched off, so that cannot explain their scores.
 
 # %% tags=["hide-input"]
 ledger = experiments.claims("rl").loc[["atari-curves", "atari-advantage"]]

@@ -292,10 +292,10 @@ assert np.bincount(arrest[week == 52]).tolist() == [318, 4] and arrest[week < 52
 #
 # </details>
 #
-# The widget shows the redistribution. On its left are ten patients, whose lines are as thick as their weights. On its right the same rule weights 4,000. The slider *Drop-out hazard* is the rate of drop-out per year.
+# The widget shows the redistribution. On its left are ten patients, whose lines are as thick as their weights. On its right the same rule weights 4,000, and "naive" is the repair that ignores the censoring. The slider *Drop-out hazard* is the rate of drop-out per year.
 # **Predict before you move,** and press Reset before each question:
 #
-# 1. Set the drop-out hazard to 0, and click patient D to censor her. Who inherits her weight, and how much each?
+# 1. Set the drop-out hazard to 0, and click patient D to censor her. She then leaves after the events of A and B, and before all others. Who inherits her weight, and how much each?
 # 2. Raise the hazard to 0.4. Will the weighted median move? What price do we pay?
 # 3. Large weights make an estimate noisy, so people sometimes cap them. Which way will a cap move the quantiles?
 # 4. Let the follow-up end in year 4, when about half of the patients are still well. Will the *low* quantiles still be right?
@@ -307,7 +307,7 @@ widgets.km_weighting()
 # <details><summary>Answers</summary>
 #
 # > 1. The seven who are still being watched when D leaves get 1/7 each. A and B had their events before, and keep the weight 1. The survival curve skips D's step, and its later steps grow.
-# > 2. It hardly moves, while the unweighted median collapses. We pay in precision, because a few patients now carry much of the weight. The widget reports the **effective sample size** $(\sum w_i)^2 / \sum w_i^2$: a plain mean of that many patients is as noisy as our weighted mean.
+# > 2. It hardly moves, while the naive median collapses. We pay in precision, because a few patients now carry much of the weight. The widget reports the **effective sample size** $(\sum w_i)^2 / \sum w_i^2$: a plain mean of that many patients is as noisy as our weighted mean.
 # > 3. Down, because the large weights belong to the late events. A cap of 1 is the same as dropping the censored rows.
 # > 4. No! Those who are well at the end have nobody to their right, and their weight is lost. *Every* quantile comes out too low. Section 6 explains this, and the choice *survivors keep theirs* shows its remedy.
 #
@@ -322,23 +322,23 @@ widgets.km_weighting()
 # > 1. **independent censoring**: $C$ is independent of $(T, X)$;
 # > 2. **positivity**: $G(t-) > 0$ at every time $t$ at which an event can happen.
 # >
-# > *Then,* for every function $g$ whose expectation exists,
+# > *Then,* for every function $\ell$ whose expectation exists,
 # >
-# > $$E\Bigl[\frac{\delta}{G(Y-)}\, g(Y, X)\Bigr] = E\bigl[g(T, X)\bigr].$$
+# > $$E\Bigl[\frac{\delta}{G(Y-)}\, \ell(Y, X)\Bigr] = E\bigl[\ell(T, X)\bigr].$$
 #
 # The left side holds only what we record. The right side is what we could compute if nobody were censored.
 #
-# **Proof.** The term on the left is 0 unless $\delta = 1$, and then $Y = T$. So it equals $\mathbf 1\{C \ge T\}\, g(T, X) / G(T-)$. Now hold $T$ and $X$ fixed, and average over $C$ alone. Only the indicator involves $C$, and by independence its mean is $P(C \ge T) = G(T-)$:
+# **Proof.** The term on the left is 0 unless $\delta = 1$, and then $Y = T$. So it equals $\mathbf 1\{C \ge T\}\, \ell(T, X) / G(T-)$. Now hold $T$ and $X$ fixed, and average over $C$ alone. Only the indicator involves $C$, and by independence its mean is $P(C \ge T) = G(T-)$:
 #
-# $$E\Bigl[\frac{\mathbf 1\{C \ge T\}}{G(T-)}\, g(T, X) \Bigm| T, X\Bigr] = \frac{G(T-)}{G(T-)}\, g(T, X) = g(T, X).$$
+# $$E\Bigl[\frac{\mathbf 1\{C \ge T\}}{G(T-)}\, \ell(T, X) \Bigm| T, X\Bigr] = \frac{G(T-)}{G(T-)}\, \ell(T, X) = \ell(T, X).$$
 #
 # Positivity makes sure that this fraction is 1, and not 0/0. Finally, average over $T$ and $X$. ∎
 #
-# The first assumption rules out that sicker patients leave sooner, even if their covariates show that they are sicker. The second rules out a study that ends before its last patient's event. We come back to each. In practice we also replace $G$ by $\hat G$, whose error fades as $N$ grows.
+# By the first assumption, drop-out may depend neither on the outcome nor on the covariates. The second rules out a study that ends before its last patient's event. We come back to each. In practice we also replace $G$ by $\hat G$, whose error fades as $N$ grows.
 #
 # ## 5. Build censored quantile regression
 #
-# Take the check loss $\rho_\tau$ of lecture 01 for $g$. The proposition then says that the *weighted* loss on censored data has the same expectation as the ordinary loss on complete data. So it has the same minimiser, the true quantile.
+# Take the check loss $\rho_\tau$ of lecture 01 for $\ell$. The proposition then says that the *weighted* loss on censored data has the same expectation as the ordinary loss on complete data. So it has the same minimiser, the true quantile.
 #
 # We make one more change, and model the logarithm of the time. Times are positive and skewed, and their logarithms are neither. This costs nothing, because the logarithm is increasing: $T \le q$ exactly if $\log T \le \log q$.
 # So if $f$ is a quantile of $\log T$, then $e^f$ is the same quantile of $T$, and it is always positive. The training loss is
@@ -479,13 +479,13 @@ assert torch.allclose(by_hand, torch.tensor([1.65, 3.30, 6.59]), atol=0.01)
 #
 # What does the weighted loss estimate then? Go through the proof again.
 #
-# 1. For $T \le t^*$ nothing changes. For $T > t^*$ we have $\delta = 0$ for certain, so the term is 0. The weighted average therefore estimates $E\bigl[g(T, X)\, \mathbf 1\{T \le t^*\}\bigr]$.
-# 2. At each $x$, that is the expected loss *among patients with $T \le t^*$*, times their share, which we call $F(t^* \mid x)$. A constant factor does not move a minimum. So we get the $\tau$-quantile of those patients alone.
-# 3. Below that quantile lies a share $\tau$ of a share $F(t^* \mid x)$ of all patients. So
+# 1. For $T \le t^*$ nothing changes. For $T > t^*$ we have $\delta = 0$ for certain, so the term is 0. The weighted average therefore estimates $E\bigl[\ell(T, X)\, \mathbf 1\{T \le t^*\}\bigr]$.
+# 2. So the loss hears only the patients with $T \le t^*$, and at each $x$ we get the $\tau$-quantile of *those patients alone*.
+# 3. Say that they are 40% of all patients. Their median has half of them below it, and that is 20% of all patients. In general, write $F(t^* \mid x)$ for their share. Then
 #
 # $$\text{the weighted loss estimates } Q_{\tau F(t^* \mid x)}(x) \quad \text{instead of} \quad Q_\tau(x).$$
 #
-# If 40% of the patients have their event during the study, our "median" is really the 0.2-quantile. And notice that *every* level is too low, even the early ones, about which the data have plenty to say. From now on we call this loss the **events-only loss**, since only patients with an event have any weight in it.
+# Notice that *every* level is too low, even the early ones, about which the data have plenty to say. From now on we call this loss the **events-only loss**, since only patients with an event have any weight in it.
 #
 # **By hand.** Four patients have their events at the times 1, 2, 3 and 4, and six are well when the study ends at 5. Nobody drops out before that, so the weights are 1, 1, 1, 1 and six zeros. The weighted median is 2, and yet eight of the ten outlast it.
 #
@@ -502,7 +502,7 @@ assert torch.allclose(by_hand, torch.tensor([1.65, 3.30, 6.59]), atol=0.01)
 # Second, we lose little. Cutting times off at $u$ does not change which of them lie below an earlier time $q$. So the $\tau$-quantile of the restricted time is $\min(Q_\tau, u)$: exactly right if the true quantile lies before the horizon, and otherwise an honest "$u$ or later".
 # We call the weighted loss with $Y^*$ and $w^*$ the **horizon loss**. In the example, with $u = 5$, all ten patients get the weight 1. The 0.25-quantile is 3, as Kaplan-Meier says, and the median is "5 or later".
 #
-# Let us end our simulated study after four years, and try both losses. Only the rows change: the network, the loss function and the loop stay as they are.
+# Let us end our simulated study after four years, and try both losses. Only the rows change: the network, the loss function and the loop stay as they are. A fitted quantile can overshoot $u$ a little, so we cut the predictions off there.
 
 
 # %%
@@ -532,7 +532,8 @@ left.legend(loc="upper right")
 draw(right, f"Horizon loss: mean weight {horizon_weights.mean():.2f}", horizon_curves)
 for ax in (left, right):
     ax.axhspan(u, 11, color="0.92", zorder=0)
-right.text(1, 10, "after the study's end", ha="right")
+right.text(0.02, 10, "after the study's end")
+plots.curves_legend(right, TAUS, loc="upper right")
 plots.show(fig, "The events-only fit stays too low. The horizon fit is right up to the horizon.")
 
 # %% tags=["claims"]
@@ -552,7 +553,7 @@ assert survival.weighted_quantiles(*horizon_rows(*ten, 5), [0.25, 0.5]).tolist()
 # On the left, the patients with the best outlook, near $x = 0.25$, are told a median of little more than 3 years, with no sign of doubt. The truth is 5.5. Even their 0.1-quantile is too low. On the right they are told "4 years or later", which is all that this study knows.
 # A fitted curve often stops a little short of the horizon, so we read anything above $0.95\,u$ in that way.
 #
-# How should we choose $u$? A later horizon answers more questions, but few patients are watched for so long, and their large weights make the fit noisy. A workable rule is the first time at which $\hat G$ falls below 0.1. Then no weight exceeds 10.
+# How should we choose $u$? A later horizon answers more questions, but few patients are watched for so long, and their large weights make the fit noisy. A workable rule is the first time at which $\hat G$ falls below 0.1, or the last recorded time if it never does. Then no weight exceeds 10.
 #
 # ## 7. The library's version, and the trial
 #
@@ -581,7 +582,7 @@ exact = QuantileRegressor(alpha=0).fit(x_rows[kept], log_time[kept], w[kept]).pr
 assert np.abs(exact - line_curves[:, 1].log().numpy()).max() < 0.1
 
 # %% [markdown]
-# For everyday use there is `CNQRegressor`. Its outcome has two columns, the time and the event. It standardises, chooses the horizon by the rule above, and averages several networks. On a small study it also pulls them toward a classical model, which we meet in lecture 06b.
+# For everyday use there is `CNQRegressor`. Its outcome has two columns, the time and the event. It standardises, chooses the horizon by the rule above, and averages several networks. On a small study it also blends their quantiles with those of Cox's model, the classical method of lecture 06b.
 # The files to read are `nqkit/survival/weights.py`, `losses.py` and `networks.py`.
 #
 # We can now answer the patient's question. We fit the trial on three covariates: the number of lymph nodes that the cancer had reached, the tumour's level of progesterone receptor, and whether the woman got hormone therapy. The first two are very skewed, so we take logarithms.

@@ -14,7 +14,7 @@
 #
 # | symbol | meaning |
 # |---|---|
-# | $x_0, \dots, x_{d-1}$ | one patient's $d$ covariates, also called her **features**; we count them from 0, as Python does |
+# | $x_0, \dots, x_{d-1}$ | one patient's $d$ covariates, which in this lecture we also call her **features**; we count them from 0, as Python does |
 # | $Z$, $D$ | the backbone's output, and its length, the **width** |
 # | $\phi$, $B_m$ | a learned function of one variable, and the fixed B-splines that it is made of |
 # | $z_j$ | the token of feature $j$: a vector of length $D$ |
@@ -67,7 +67,7 @@ x_train = torch.tensor((X - X.mean(axis=0)) / X.std(axis=0)).float()  # (N, 12)
 x_test = torch.tensor((X_test - X.mean(axis=0)) / X.std(axis=0)).float()
 
 # %% [markdown]
-# The head, the loss and the loop are those of lecture 05, and they will not change today. The only new thing is that the network takes its backbone as an argument. A **backbone** is any module that turns $d$ covariates into $D$ numbers.
+# The head, the loss and the loop are those of lecture 05, and they will not change today. The only new thing is that the network takes its backbone as an argument. A **backbone** is any module that turns $d$ covariates into $D$ numbers. We first try none at all, which gives a line, and then a perceptron.
 
 
 # %%
@@ -133,8 +133,8 @@ def compare(*fits):
     return fig
 
 
-fig = compare(("No backbone", line, x_test), ("Perceptron", perceptron, x_test))
-plots.show(fig, "Without a backbone the fit misses the V. The perceptron scatters around it.")
+fig = compare(("A line", line, x_test), ("Perceptron", perceptron, x_test))
+plots.show(fig, "A line misses the V. The perceptron scatters around it.")
 
 # %% tags=["claims"]
 assert 0.45 < 1 - outcome[:, 1].mean() < 0.55 and round(u) in range(29, 34)
@@ -225,8 +225,8 @@ plots.show(plots.kan_diagram(), "A perceptron bends at its nodes, and a KAN on i
 #
 # $$\text{output}_o = \sum_j \phi_{oj}(x_j), \qquad \phi(x) = w_b\, \mathrm{SiLU}(x) + w_s \sum_m a_m B_m(x).$$
 #
-# The first part is a ramp: $\mathrm{SiLU}(x) = x / (1 + e^{-x})$ is a ReLU with its corner rounded off. Without it, an input that strayed beyond the bumps would have no effect, and would pass no gradient that could bring it back. The second part is the spline. Its factor $w_s$ adds no new shapes, but lets training turn a whole curve up or down through one number.
-# Each edge has its own $w_b$, $w_s$ and eight $a_m$, which makes ten weights where a perceptron has one. We start the $a_m$ small, so that bumps grow only where the data ask for them.
+# The first part is a ramp: $\mathrm{SiLU}(x) = x / (1 + e^{-x})$ is a ReLU with its corner rounded off. It lets an edge go on rising to the right of the bumps, where the spline is 0. On the left it is flat too. The second part is the spline. Its factor $w_s$ adds no new shapes, but lets training turn a whole curve up or down through one number.
+# Each edge has its own $w_b$, $w_s$ and eight $a_m$, which makes ten weights where a perceptron has one. We start the $a_m$ small, so that bumps grow only where the data ask for them, and $w_b$ and $w_s$ at a size of about $1/\sqrt{\text{inputs}}$. Our backbone has two layers of four outputs each. It needs no activation between them, since the edges do the bending.
 
 
 # %%
@@ -272,7 +272,7 @@ assert errors_of(wide_kan, x_test / 2)[left_arm].mean() < 0.7 * errors_of(kan)[l
 # Figure @kan. Left: the KAN scatters much less than the perceptron, but its left arm is too low. Right: with the inputs halved, the bumps cover that arm too.
 #
 # The scatter has shrunk, as we hoped. But below $x_1 = -2$ the first KAN levels off, while the truth goes on rising. The bumps end there, and the ramp is flat for negative inputs, so no edge can go on rising. The overall error hides this, because only one patient in 45 lies so far out. **Always look at a fit, and not only at its score.**
-# Halving the inputs mends the arm. Its price is that each bump is twice as wide, and so blunter at the tip of the V.
+# Halving the inputs mends most of the arm. Each bump is then twice as wide, so do not overdo it: very wide bumps cannot follow a sharp bend.
 #
 # A KAN has a charm that a perceptron lacks: its first layer consists of curves of single covariates, and we can simply draw them. We feed the same value to all twelve inputs, and read off the edges.
 
@@ -309,7 +309,7 @@ plots.show(
 )
 
 # %% [markdown]
-# Figure @transformer. A transformer for a patient with three features. Each row is one feature's token. Attention is the only step inside the layer at which the rows meet; the arrows into the middle token are drawn darker.
+# Figure @transformer. A transformer for a patient with three features. Each row is one feature's token. Attention is the only step before the read-out at which the rows meet; the arrows into the middle token are drawn darker. The dashed arrows show that each token also keeps what it had, which section 5 explains.
 #
 # We follow Figure @transformer from the left. First each number must become a vector of length $D$, which is called **embedding** it. One linear layer does that for all features alike: $x_j$ becomes $x_j\, e + b$, with two learned vectors $e$ and $b$.
 #
@@ -421,7 +421,7 @@ class SelfAttention(nn.Module):
 #
 # Three more parts turn attention into an **encoder layer**.
 #
-# 1. **A feed-forward network.** Attention only averages, and cannot make a V out of one feature. So afterwards each token passes through a small perceptron, on its own. It is the same perceptron for all tokens, but the position code lets it treat each differently. This is where a feature is bent before it is mixed.
+# 1. **A feed-forward network.** Attention moves information between tokens, and something has to digest it. So afterwards each token passes through a small perceptron, with one hidden layer of $2D$ units, on its own. It is the same perceptron for all tokens, but the position code lets it treat each differently.
 # 2. **Residual connections.** A message is *added* to the token, and does not replace it. Otherwise a token that attends to others would forget its own value. The same goes for the feed-forward network, so each part has only to learn a correction.
 # 3. **Layer normalisation.** Sums of sums would grow from layer to layer, and step 3 above needs entries of a moderate size. So we standardise each token: we subtract the mean of its $D$ entries, and divide by their standard deviation. A learned factor and shift for each entry follow. No other token or patient is involved.
 #
@@ -445,9 +445,9 @@ class EncoderLayer(nn.Module):
 
 
 # %% [markdown]
-# The output has the shape of the input, so such layers can be stacked. One is enough for us. To get the backbone's output $Z$, we lay the $d$ tokens end to end, and read them out with a linear layer and a ReLU. With our head on top, this is **Trans-CNQ**.
+# The output has the shape of the input, so such layers can be stacked. One is enough for us. We take $D = 16$, and normalise the tokens once before the layer too, so that its first queries and keys have a moderate size. To get the backbone's output $Z$, we lay the $d$ tokens end to end, and read them out with a linear layer and a ReLU. With our head on top, this is **Trans-CNQ**.
 #
-# Once more, the start needs care. With PyTorch's small initial $e$, a token would hardly move as $x_j$ varies, and the network would be nearly linear in $x$. A V with no overall trend would then give it almost no gradient. So we start $e$ four times as large.
+# Once more, the start needs care. With PyTorch's small initial $e$, a token would hardly move as $x_j$ varies. Over so short a stretch everything is nearly linear, and training would be slow to discover a bend. So we start $e$ four times as large.
 
 
 # %%
@@ -521,7 +521,7 @@ assert errors_of(transformer)[left_arm].mean() > errors_of(transformer).mean()
 # %% [markdown]
 # Figure @ablation. Trans-CNQ follows the V far more closely than the perceptron of Figure @perceptron, though it too is least sure on the left arm, where patients are few. Without attention it does about as well.
 #
-# So on this problem the transformer does not win by its attention. It wins because its feed-forward network bends each feature on its own, just as a KAN's edges do. That should not surprise us: attention lets features interact, and in this simulation they hardly do. We would have told a wrong story if we had looked at the maps alone.
+# So on this problem the transformer does not win by its attention. What is left of it bends each token on its own, by the feed-forward network and by the normalisation, and only then combines them, just as a KAN does. That should not surprise us: attention lets features interact, and in this simulation they hardly do. We would have told a wrong story if we had looked at the maps alone.
 #
 # The two ideas also combine. **TransKAN-CNQ** is the transformer with two KAN layers for its feed-forward network. You can make it by changing one assignment in `EncoderLayer`, once `KANLayer` accepts the extra axis of the tokens.
 #
@@ -570,7 +570,7 @@ assert torch.allclose(layer(z), torchs(z), atol=1e-4)
 #
 # ## Does it reproduce?
 #
-# The three backbones and the simulation are those of the talk's second part, and of the paper by Huang and others. The talk calls its transformer a TabTransformer. The authors train with the events-only loss, and report that same loss on test rows, divided by the mean weight; lecture 06b looks closely at this score.
+# The three backbones and the simulation are those of the talk's second part, and of the paper by Huang and others. The talk calls its transformer a TabTransformer. The authors train with the events-only loss, and report its average on test patients. Lecture 06b calls that the events-only score.
 # A stored run follows their protocol, with 1,500 training patients, in the Weibull simulation and a similar one with Gamma times.
 
 # %% tags=["hide-input"]
@@ -594,10 +594,12 @@ plots.show(fig, "Both transformers come close to the truth, then the KAN, then t
 
 # %% tags=["claims"]
 assert (excess.iloc[:, 2:].max(axis=1) < excess.iloc[:, :2].min(axis=1)).all()
+kan_wins = excess.KAN < excess.Perceptron
+assert kan_wins.filter(like="weibull").all() and kan_wins.filter(like="gamma").sum() < 2
 assert len(excess) == 6 and (study.replications == 5).all()
 
 # %% [markdown]
-# Figure @study. Each dot is one simulation, with 25%, 50% or 75% censoring, as a mean over five samples. In all six, both transformers beat both the KAN and the perceptron.
+# Figure @study. Each dot is one simulation, with 25%, 50% or 75% censoring, as a mean over five samples. In all six, both transformers beat both the KAN and the perceptron. The library's KAN has the narrow reach of our first one. It beats the perceptron on the Weibull times, but not on most of the Gamma times, so a good inductive bias is no guarantee.
 #
 # ## Quiz
 #

@@ -85,7 +85,7 @@ def _require_value(Z: Tensor, right: float, game: str, *mistakes: tuple[float, s
     found = Z.mean().item()
     _, advice = min(mistakes, key=lambda mistake: abs(mistake[0] - found))
     problem = f"{game} The value should be {right:.2f}, and your agent learns {found:.2f}."
-    require(abs(found - right) < _CLOSE, problem, advice)
+    require(abs(found - right) < _CLOSE * max(1, right / 3), problem, advice)
 
 
 _ONE_STEP: list[_Episode] = [([0, 0], [0], [1], True), ([0, 0], [1], [-1], True)]
@@ -140,6 +140,7 @@ def _examine_targets(make: Function) -> None:
         1.5,
         f"with lookahead 1, {story}",
         (0.75, "the next action is not the greedy one, or the lookahead is not 1."),
+        (0, "too much is cut off. Only windows that reach the episode's end lose the next return."),
     )
     _require_value(
         _taught(make, fork, lookahead=2)[0, 0],
@@ -151,16 +152,17 @@ def _examine_targets(make: Function) -> None:
         ),
         (0, "the window is cut short at the end of the episode."),
     )
-    line: list[_Episode] = [([0, 1, 2, 3, 4], [a] * 4, [1, 1, 1, 3], True) for a in (0, 1)]
+    line: list[_Episode] = [([0, 1, 2, 3, 4], [a] * 4, [1, 1, 1, 8], True) for a in (0, 1)]
     Z = _taught(make, line, lookahead=3)
-    story = "with lookahead 3 and gamma = 0.5, four steps pay 1, 1, 1 and 3. Take the"
+    story = "with lookahead 3 and gamma = 0.5, four steps pay 1, 1, 1 and 8. Take the"
     tail = 0, "the last steps of an episode are not stored. Their windows are shorter."
-    _require_value(Z[3], 3, f"{story} last.", tail)
+    _require_value(Z[3], 8, f"{story} last.", tail)
     _require_value(
         Z[0],
-        2.125,
+        2.75,
         f"{story} first.",
-        (3.25, "after n rewards, the next return is discounted by gamma, and not by gamma ** n."),
+        (5.75, "after n rewards, the next return is discounted by gamma, and not by gamma ** n."),
+        (2.2, "the next return must be that of the state at the window's end."),
         (1.75, "every window of a terminated episode ends it. Only the last ones do."),
     )
     _require_value(

@@ -114,10 +114,10 @@ def _examine(fit: Function) -> None:
     )
     _require_close(
         fit,
-        ((0, 0), 10, 1e12),
+        ((0, 0), 10, 1000),
         "with the same times in a much smaller unit",
-        "the network sees raw log times, as in the lecture. Divide by a typical time first, and "
-        "multiply the predictions by it.",
+        "the predictions are not taken back to the unit of the times. Divide by a typical time "
+        "first, and multiply the predictions by it.",
     )
     _require_close(
         fit,

@@ -19,11 +19,13 @@ class _LibraryVersion(nn.Module):
         super().__init__()
         self.e = nn.Parameter(torch.randn(1 + inputs, width))
         self.b = nn.Parameter(torch.randn(1 + inputs, width))
-        self.layer = EncoderLayer(width, mlp(width, [2 * width], width))
+        self.layers = nn.Sequential(
+            *(EncoderLayer(width, mlp(width, [2 * width], width)) for _ in range(2))
+        )
 
     def forward(self, x: Tensor) -> Tensor:
         # The summary token is that of a further feature, which is always 0.
-        return self.layer(nn.functional.pad(x, (1, 0))[..., None] * self.e + self.b)[..., 0, :]
+        return self.layers(nn.functional.pad(x, (1, 0))[..., None] * self.e + self.b)[..., 0, :]
 
 
 class _Operations(TorchDispatchMode):
@@ -55,7 +57,8 @@ def _examine_untrained(backbone: Function) -> None:
     require(
         Z.std(dim=0).max() > 1e-4,
         "all patients get the same output.",
-        "the summary token receives no messages. Does it take part in the attention?",
+        "the summary token receives no messages. Does it take part in the attention, and does "
+        "that run along the axis of the tokens?",
     )
     require(
         any(name in operations.names for name in ("softmax", "attention", "exp ")),
@@ -100,8 +103,8 @@ def _examine(backbone: Function) -> None:
         left < _CLOSE,
         f"after {_STEPS} steps on a V and an interaction, {left:.0%} of the variance is left "
         f"unexplained, and it should be under {_CLOSE:.0%}.",
-        "layers that sit in a plain list are not trained (use `nn.Sequential`), or a residual "
-        "connection or the feed-forward network is missing.",
+        "there is only one layer; layers sit in a plain list, and are not trained; a residual "
+        "connection is missing; or the token that you return is not the summary token.",
     )
 
 

@@ -112,7 +112,8 @@ def advantage_chart(
     for name, shift in ((method, -0.12), (baseline, 0.12)):
         own = scores[(scores["method"] == name) & scores.index.isin(bars.index)]
         label, colour, marker = look(name)
-        places = bars.index.get_indexer(own.index) + shift
+        apart = 0.03 * own.groupby(level=0).cumcount().to_numpy()  # Equal scores stay visible.
+        places = bars.index.get_indexer(own.index) + shift + np.sign(shift) * apart
         percent = _percent_above(own["mean"], centre)
         ax.plot(places, percent, marker, color=colour, label=f"{label}, one run")
     ax.axhline(0, color="black", linewidth=0.8)

@@ -292,7 +292,10 @@ def replay_diagram() -> Figure:
         ("loss", "network", ""),
         ("network", "target", ""),
     ]
-    notes = [(4.4, 0.8, "a copy, now and then", "black")]
+    notes = [
+        (4.4, 0.8, "a copy, now and then", "black"),
+        (7.3, -0.62, "at the batch's $s, a$", "black"),
+    ]
     return _diagram(
         boxes, arrows, [*notes, (8.8, 0.6, "a gradient step:\n$Z(s, a)$ moves toward $y$", "black")]
     )

@@ -64,20 +64,24 @@ def transformer_diagram() -> Figure:
         for source, target in product(rows, rows):
             weight = [1, 0.8, 3][source] if target == 1 else 0.6
             _arrow(ax, (2.6, source), (4.7, target), _LEARNED if target == 1 else "0.75", weight)
+        for x in (2.25, 5.05):
+            kept = {"arrowstyle": "-|>", "color": _FIXED, "ls": "--"}
+            kept["connectionstyle"] = "arc3,rad=0.2"
+            ax.annotate("", (x + 2.6, -0.17), (x + 0.15, -0.17), arrowprops=kept)
         for x, y in [*product((1.75, 4.55, 7.25), rows), (9.05, 1)]:
             box = (x, x + 1, y - 0.14, y + 0.14)
             ax.imshow(rng.random((1, 5)), cmap="Purples", vmin=-0.3, extent=box, zorder=3)
         steps = {
             1.3: "embed, and add\nthe position",
             3.65: "attention: a weighted\nmean of all tokens",
-            6.35: "one feed-forward\nnetwork for each token",
+            6.35: "the same feed-forward\nnetwork for every token",
             8.7: "read out",
         }
         for x, text in steps.items():
             ax.text(x, 2.4, text, ha="center", va="bottom")
         for x, text in [(0.4, "numbers $x_j$"), (2.25, "tokens $z_j$"), (9.55, "output $Z$")]:
-            ax.text(x, -0.5, text, ha="center", color=_FIXED)
-        ax.set(xlim=(-0.3, 10.2), ylim=(-0.6, 3), aspect="auto")
+            ax.text(x, -0.75, text, ha="center", color=_FIXED)
+        ax.set(xlim=(-0.3, 10.2), ylim=(-0.85, 3), aspect="auto")
         ax.set_axis_off()
     return figure
 

@@ -19,7 +19,7 @@ MODELS = {
     "lognormal-aft": "LogNormalAFTFitter",
 }
 PENALTY = 1e-3
-KNOTS = 6
+KNOTS = 12
 
 
 def fit_lifelines(
@@ -65,11 +65,11 @@ def fit_spline_cox(X: Array, time: Array, event: Events, levels: Array) -> Calla
     """Cox with a cubic spline in each column, and knots at its quantiles. Lecture 06b builds it.
 
     Each column also stays in as it is, so a strong ridge penalty leaves nearly a linear model.
-    A column with no more values than ``KNOTS`` gets no spline.
+    A column with at most six values gets no spline.
     """
     scaling, splines = Scaling.standard(X), {}
     for j, column in enumerate(X.T):
-        if len(np.unique(column)) > KNOTS:
+        if len(np.unique(column)) > 6:
             knots = np.unique(np.quantile(column, np.linspace(0, 1, KNOTS)))
             splines[j] = SplineTransformer(knots=knots[:, None]).fit(column[:, None])
 
