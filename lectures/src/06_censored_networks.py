@@ -594,7 +594,7 @@ plots.show(fig, "Both transformers come close to the truth, then the KAN, then t
 
 # %% tags=["claims"]
 assert (excess.iloc[:, 2:].max(axis=1) < excess.iloc[:, :2].min(axis=1)).all()
-kan_wins = excess.KAN < excess.Perceptron
+kan_wins = excess.Perceptron > excess.KAN
 assert kan_wins.filter(like="weibull").all() and kan_wins.filter(like="gamma").sum() < 2
 assert len(excess) == 6 and (study.replications == 5).all()
 
