@@ -439,14 +439,14 @@ plots.show(plots.breakout_episode(), "Three screens of Breakout, and the quantil
 #
 # ### Comparing two agents
 #
-# The talk compares two non-crossing agents: **NQ-Net\***, which is our head with ReLU gaps in the place of ELU + 1, and **NC-QR-DQN**, the earlier head of lecture 02b. It plays six Atari games from their full screens, with $K = 200$, for 200 million frames each. (A frame is one picture of the screen, and an agent's step lasts four.) One such run took the authors five to ten days. We run the same pair on MinAtar instead.
+# The talk compares two non-crossing agents: **NQ-Net\***, which is our head with ReLU gaps in the place of ELU + 1, and **NC-QR-DQN**, the earlier head of lecture 02b. It plays six Atari games from their full screens, with $K = 200$, for 200 million frames each. (A frame is one picture of the screen, and an agent's step lasts four.) One such run took the authors five to ten days. We run the same pair on MinAtar's Breakout instead.
 
 # %% tags=["hide-input"]
 games = experiments.stored("rl-minatar").query("method in ['nq-relu', 'nc-qr']")
-plots.show(plots.learning_curves(games), "Both agents learn each game, along similar curves.")
+plots.show(plots.learning_curves(games), "Both agents learn, along similar curves.")
 
 # %% [markdown]
-# Figure @curves. A stored run, with three seeds of each agent. Thin lines are single seeds, thick lines their means, and bands two standard errors. @@MORE@@
+# Figure @curves. A stored run, with three seeds of each agent. Thin lines are single seeds, thick lines their means, and bands two standard errors. The run is far shorter than the talk's, and the curves have not levelled off.
 #
 # The talk sums up each game by the **advantage**: the highest point of NQ-Net\*'s curve, less that of NC-QR-DQN's, as a percentage of the latter. Such a number needs three cautions.
 #
@@ -458,7 +458,7 @@ plots.show(plots.learning_curves(games), "Both agents learn each game, along sim
 plots.show(plots.advantage_chart(games), "The advantages, beside the scores of single runs.")
 
 # %% [markdown]
-# Figure @advantage. The bars are the advantages. Each marker is one run's score on fresh episodes, in percent above NC-QR-DQN's mean. @@MORE@@
+# Figure @advantage. The bars are the advantages. Each marker is one run's score on fresh episodes, in percent above NC-QR-DQN's mean. The two agents differ by no more than their seeds do.
 #
 # ### Limits
 #

@@ -253,7 +253,7 @@ table.round(2)
 # | CARD | a diffusion, which removes noise in many small steps |
 # | NQ-Net | quantiles, as in lecture 01 |
 #
-# In these **stored** runs each network trains for a few minutes at most. A label gives its share of the training that its authors used, and a bar spans two standard errors each way. CARD gets the least, and only 50 of its 1,000 steps, so this is no verdict on it.
+# In these **stored** runs most networks train for a few minutes at most. A label gives its share of the training that its authors used, and a bar spans two standard errors each way. CARD gets the least, and only 50 of its 1,000 steps, so this is no verdict on it.
 
 # %%
 toys = experiments.stored("kernel-toys").query("dataset == 'bimodal'")
@@ -286,12 +286,12 @@ assert (
     means.qice_pct["cme-iterative"] < 0.9 and means.rmse[["cme-joint", "cme-iterative"]].max() < 4.2
 )
 assert means.qice_pct["marginal"] < 0.55 and means.crps.idxmax() == "marginal"
-assert means.crps[["df-0.1", "mdn"]].max() < means.crps["cme-joint"]
+assert means.crps[["df-0.1", "df-median", "mdn"]].max() < means.crps["cme-joint"]
 
 # %% [markdown]
-# We get a QICE of 0.89% (joint) and 0.64% (iterative), short of the poster's 0.55% and 0.48%. As there, both beat deep features and CARD on it. The flow does better, on over eight times its budget. And look at the predictor that ignores $x$: its QICE beats every number on the poster.
+# Here the embeddings have their authors' whole budget. We get a QICE of 0.86% (joint) and 0.76% (iterative), short of the poster's 0.55% and 0.48%. As there, both beat deep features and CARD on it. The mixture network does about as well, and the flow better, on over eight times its budget. And look at the predictor that ignores $x$: its QICE beats every number on the poster.
 #
-# By CRPS the order changes. Deep features with $\sigma = 0.1$ and the mixture network are a little *ahead* of the embedding. The rivals ran on only one of the five splits, so take that as a hint.
+# By CRPS the order changes. Deep features and the mixture network are *ahead* of the embedding. The rivals ran on only one of the five splits, so take that as a hint.
 #
 # The other seven tables are smaller. Here is each method's CRPS, as a multiple of the best on that table.
 

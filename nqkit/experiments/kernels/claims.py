@@ -67,7 +67,8 @@ CLAIMS = [
             "error",
             note=(
                 "Their public code has one setting for all tables, which we use; the poster's "
-                "may differ. A predictor that ignores x has a lower QICE than either figure."
+                "may differ. Five splits leave a wide tolerance, so look at the figures too. A "
+                "predictor that ignores x has a lower QICE than either."
             ),
         )
         for strategy in ("iterative", "joint")
