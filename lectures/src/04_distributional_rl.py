@@ -440,7 +440,7 @@ def coin_errors(K):
 errors = pd.DataFrame({f"K = {K}": coin_errors(K) for K in (4, 32, 256)})
 fig, ax = plt.subplots(figsize=(6.5, 3))
 sns.lineplot(errors, markers=True, dashes=False, ax=ax)
-ax.plot(errors.index, 10 * 0.5**errors.index, label="halving", **plots.TRUTH)
+ax.plot(errors.index, 12 * 0.5**errors.index, label="halving", **plots.TRUTH)
 ax.set(yscale="log", xlabel="backups m", ylabel="distance $W_\\infty$ to the truth")
 ax.legend()
 plots.show(fig, "The error halves with each backup, until it reaches a floor that falls with K.")

@@ -412,7 +412,7 @@ networks = fair.loc[["mlp", "kan", "transformer", "transkan"]]
 assert networks[large].abs().max(axis=None) < 7 and (networks["nki70"] > 0).all()
 assert (networks[large].max() - networks[large].min()).max() < 5
 assert (networks["support"] < -3).all() and fair.loc["cox-spline", large].max() < 0
-assert cohorts.query("metric == 'horizon_score'").replications.min() in (5, 25)
+assert cohorts.query("metric == 'horizon_score'").replications.min() == 25
 
 # %% [markdown]
 # Figure @benchmark. Each method's mean score, in percent above that of Cox's model. Blue is better than Cox, and red is worse. The cohorts are in order of size, from 144 patients to 8,873.

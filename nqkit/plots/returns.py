@@ -13,7 +13,7 @@ from nqkit.core.statistics import standard_errors
 from nqkit.plots.comparisons import mean_lines
 from nqkit.plots.style import WIDTH, log_ticks, look, panels
 
-_NOISES = {"t2": "Student's t(2)", "t1.5": "Student's t(1.5)", "skewed": "heavy on one side"}
+_NOISES = {"t2": "Student's t(2)", "t1.5": "Student's t(1.5)", "skewed": "heavy on\none side"}
 _FITTED = {"DQN": "Fitted Q"}  # In Algorithm 1, DQN's network and loss go by this name.
 _ERRORS = {
     "n": ("Estimation", "transitions per iteration, N"),

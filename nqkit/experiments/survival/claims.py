@@ -15,7 +15,7 @@ COHORTS = Study(
     label="cohorts",
     size="{replications} splits (published: 25)",
     quick={"replications": 3, "datasets": "gbsg,metabric,nki70", "methods": "transkan-plain,cox"},
-    minutes=(1, 60),
+    minutes=(1, 55),
     download="downloads 1 MB",
 )
 DESIGNS = Study(
