@@ -425,7 +425,7 @@ assert cohorts.query("metric == 'horizon_score'").replications.min() == 25
 #
 # ## 6. One patient
 #
-# What do the two losses mean for a woman in the trial? The widget shows a network trained with each. Her predicted quantiles, plotted against $1 - \tau$, are her survival curve. It starts with a woman of 55 who has 5 affected lymph nodes. **Predict before you move,** and press Reset before each question:
+# What do the two losses mean for a woman in the trial? The widget shows a network trained with each. (Its menu names the events-only loss after the talk's slides, which use it.) Her predicted quantiles, plotted against $1 - \tau$, are her survival curve. It starts with a woman of 55 who has 5 affected lymph nodes. **Predict before you move,** and press Reset before each question:
 #
 # 1. Drag her from 5 nodes to 1. What happens to her upper quantiles under the horizon loss?
 # 2. With 1 node, hers is among the best outlooks in the trial. Does the events-only loss, in orange, put her curve above the whole trial's, or below it?

@@ -8,6 +8,7 @@ To understand it, read in this order:
 3. ``trainer.py``: ``train``, which groups replications into stacks.
 4. ``stack.py``, ``epochs.py`` and ``stopping.py``: a stack's losses, its loop and its early stops.
 5. ``graphs.py`` and ``device.py``: CUDA graphs, devices and seeds.
+6. ``resuming.py``: the checkpoints of a long fit.
 
 The small helpers are in ``layers.py``, ``scaling.py``, ``statistics.py``, ``progress.py`` and
 ``validation.py``. ``estimators.py`` and ``encoding.py`` serve the scikit-learn estimators.

@@ -201,7 +201,7 @@ def patient_quantiles(*, backbone: str = "mlp", seed: int = 1) -> SceneWidget:
             "age": steps("Age", 55, OTHERS["age"]),
             "size": steps("Tumour size, mm", 25, OTHERS["size"]),
             "therapy": menu("Hormone therapy", {"no": 0, "yes": 1}),
-            "loss": menu("Loss to highlight", {"horizon": "mlp", "events only": "mlp-plain"}),
+            "loss": menu("Loss to highlight", {"horizon": "mlp", "the slides'": "mlp-plain"}),
         },
         alt="Left: one patient's predicted survival curve under both losses, over the whole "
         "trial's. Right: two of her quantiles against the number of positive nodes.",

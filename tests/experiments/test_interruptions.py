@@ -56,7 +56,10 @@ def test_two_jobs(tiny, spawn, wait_for, plain_table, tmp_path):
 @pytest.mark.parametrize("sent", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL], ids=str)
 def test_no_worker_outlives_its_parent(tiny, spawn, wait_for, tmp_path, sent):
     (tmp_path / "hold").touch()
+    # Under nohup, the run would inherit our deafness to SIGHUP.
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)
     run = spawn("nqkit", *tiny, "--jobs=2", "--out", tmp_path / "run")
+    signal.signal(signal.SIGHUP, before)
     wait_for(lambda: len(list(tmp_path.glob("waiting-*"))) == 2)
     children = psutil.Process(run.pid).children(recursive=True)
     run.send_signal(sent)

@@ -60,7 +60,7 @@ def test_quick_atari_trains_on_real_frames(tmp_path, needs_atari):
     assert "ale-py" in json.loads((tmp_path / "run.json").read_text())["versions"]
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "1,600 frames long" in page
-    assert page.count("<img") == 2
+    assert page.count("<img") == 3  # Paired differences, curves and the advantage.
     agent = rl.load_agent(tmp_path / "checkpoints/Pong-nq-relu-0.pt")
     screen = np.full((4, 84, 84), 87, dtype=np.uint8)
     assert agent.quantiles(screen).shape == (6, 200)

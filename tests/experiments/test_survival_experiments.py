@@ -28,7 +28,7 @@ def test_the_quick_cohort_stands_beside_the_published_scores(tmp_path, needs_dat
     assert not table.drop(columns="value").duplicated().any()
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "0.199 (0.0012)" in page  # TransKAN-CNQ: 0.199 with sd 0.006 over 25 splits.
-    assert page.count("<img") == 3
+    assert page.count("<img") == 4  # The first shows the paired differences.
 
 
 def test_a_backbone_of_ones_own_is_trained():

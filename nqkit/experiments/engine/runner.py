@@ -87,9 +87,9 @@ def run(
         client = None if scheduler is None else stack.enter_context(workers.connect(scheduler))
         experiment.prepare(settings)
         accounts = settings.accounts()
+        this = stack.enter_context(opened(name, settings, out))
         if progress and accounts:
             print(*accounts, sep="\n")
-        this = stack.enter_context(opened(name, settings, out))
         compute(name, [this], device=device, jobs=jobs, client=client, progress=progress)
         table = this.finish()
     if skipped := (table["metric"] == "skipped").sum():
