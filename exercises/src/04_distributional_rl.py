@@ -486,10 +486,17 @@ check.agent(Agent)
 #
 # *Difficulty ●○○ · 30 minutes*
 #
-# Here is the loop around your agent. It is much like the lecture's, but it hands over whole episodes, and refreshes every 200 steps. We use a lookahead of 5. Because scores rise and fall, it also tests the greedy policy every 2,000 steps, and keeps a copy of the agent at its best. CartPole counts as solved at a score of 475.
+# Here is the loop around your agent. It is much like the lecture's, but it hands over whole episodes, and refreshes every 200 steps. We use a lookahead of 5, and $\gamma = 0.995$, so that the agent cares about the next 200 steps or so. Because scores rise and fall, it also tests the greedy policy every 2,000 steps, and keeps a copy of the agent at its best. CartPole counts as solved at a score of 475.
+#
+# One detail matters more than it looks. The pole's angle decides almost everything, yet it is the smallest of the four inputs: an episode ends when it reaches 0.21, while the cart's position may reach 2.4. A network starts with weights of one size for all its inputs, so at first it hardly sees the angle. As with any regression, we therefore put the inputs on similar scales: `cartpole` multiplies the angle by 10. When you have finished, try the run without it.
 
 
 # %%
+def cartpole():
+    scales = np.float32([1, 1, 10, 1])  # position, velocity, angle, angular velocity
+    return gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda s: s * scales, None)
+
+
 def play_episode(env, choose, seed):
     """Yields after each step, with the episode so far: states, actions, rewards, terminated."""
     states, actions, rewards = [env.reset(seed=seed)[0]], [], []
@@ -502,20 +509,21 @@ def play_episode(env, choose, seed):
         yield states, actions, rewards, terminated
 
 
+# %%
 @torch.no_grad()
 def greedy(agent, state, device):
     return agent.quantiles(torch.tensor(state[None], device=device))[0].mean(dim=1).argmax().item()
 
 
 def score(agent, seeds, device):
-    env = gym.make("CartPole-v1")
+    env = cartpole()
     episodes = [play_episode(env, lambda s: greedy(agent, s, device), seed) for seed in seeds]
     return np.mean([len(list(episode)) for episode in episodes])
 
 
 # %%
 def train(agent, steps, device):
-    env, t, curve = gym.make("CartPole-v1"), 0, {}
+    env, t, curve = cartpole(), 0, {}
 
     def explore(state):
         at_random = random.random() < max(0.05, 1 - t / 3000)
@@ -529,7 +537,7 @@ def train(agent, steps, device):
             if t % 200 == 0:
                 agent.refresh()
             if t % 2000 == 0:
-                curve[t] = score(agent, range(t, t + 3), device)
+                curve[t] = score(agent, range(t, t + 10), device)
                 if curve[t] >= max(curve.values()):
                     best = deepcopy(agent)
         agent.remember(*map(np.array, episode[:3]), episode[3])
@@ -540,7 +548,7 @@ def train(agent, steps, device):
 # | scale | seeds | steps | expect scores of | cost |
 # |---|---|---|---|---|
 # | `quick` (the default) | 2 | 6,000 | 100 to 400: the run is too short for more | about 15 seconds |
-# | `full` | 5 | 30,000 | 500, on most seeds | 37,000 updates: about 3 minutes |
+# | `full` | 5 | 20,000 | 500 on most seeds, while others are still climbing | 25,000 updates: about 3 minutes |
 #
 # For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. A GPU is used if there is one, though a network this small gains nothing from it. The full run is saved in `runs/set-04`, and resumes if you interrupt it.
 
@@ -551,7 +559,7 @@ size = experiments.choose_slice(
     scale,
     study="10 seeds of five agents, on three control tasks",
     quick={"seeds": 2, "steps": 6000, "seconds": 15},
-    full={"seeds": 5, "steps": 30_000, "seconds": 200},
+    full={"seeds": 5, "steps": 20_000, "seconds": 180},
 )
 
 make_agent = check.agent.yours_or_ours(Agent)
@@ -562,7 +570,7 @@ def one_run(seed):
     torch.manual_seed(seed)
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002  # Your agent may use any of the three.
-    gamma, lookahead = 0.99, 5
+    gamma, lookahead = 0.995, 5
     best, curve = train(make_agent(4, 2, gamma, lookahead, device), size.steps, device)
     fresh = score(best, range(20), device)
     return pd.DataFrame({"step": list(curve), "score": list(curve.values()), "fresh": fresh})

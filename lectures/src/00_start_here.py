@@ -519,7 +519,7 @@ assert set(ledger.verdict) == set(verdicts) and (tested == "not reproduced").mea
 # %% [markdown]
 # *Direction only* means that a claimed difference or trend is clearly there, but that its size is not the published one, or that no size is published. A *stand-in* is a smaller or different experiment, which we ran where the real one needs private data or months of computing. It settles nothing about the claim itself.
 #
-# Most of the claims that we could test hold up, and a few do not. The lectures say which, as they come to them. You need not take our word for it: type `nqkit reproduce` in a terminal, and in about a quarter of an hour you get a page with your own figures beside ours. The manual has the [rule behind the verdicts](../course/reproduce.md).
+# Most of the claims that we could test hold up, and a few do not. The lectures say which, as they come to them. You need not take our word for it: type `nqkit reproduce` in a terminal, and in five or ten minutes you get a page with your own figures beside ours. The manual has the [rule behind the verdicts](../course/reproduce.md).
 #
 # ## Quiz
 #

@@ -177,6 +177,8 @@ def test_offline_it_names_what_it_left_out_and_a_restart_gives_the_same_page(
     assert list(sections) == list(experiments.claims("survival").index)
     assert "trial: " in sections["weibull-score"] and ">yours</text>" in sections["weibull-score"]
     assert "left out of your run" in sections["gbsg-score"] and "<svg" in sections["gbsg-score"]
+    missed = experiments.claims("survival").query("verdict == 'not reproduced'").index
+    assert re.findall(r'<li><a href="#(.*?)">', page) == list(missed) != []
 
     monkeypatch.setattr(workers, "attempt", dying)
     cli(*command, tmp_path / "b", status=1)

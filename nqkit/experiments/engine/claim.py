@@ -140,8 +140,10 @@ def judge(claim: Claim, ours: Estimate | None) -> Verdict:
         near = f"is within the tolerance of {tolerance:.2g}" if miss else "is the published figure"
         return Verdict("reproduced", f"Ours {near}.")
     side = "above" if miss > 0 else "below"
+    shown = ".3g" if f"{abs(miss):.2g}" == f"{tolerance:.2g}" else ".2g"
     reason = (
-        f"Ours is {abs(miss):.2g} {side} the published figure; the tolerance is {tolerance:.2g}."
+        f"Ours is {abs(miss):{shown}} {side} the published figure; the tolerance is "
+        f"{tolerance:{shown}}."
     )
     if claim.claims_a_sign:
         return Verdict("direction only", f"{_direction(ours)} {reason}")

@@ -88,6 +88,8 @@ def render_claims(
     return PAGES.get_template("claims.html").render(
         parts=parts,
         total=tally(lines),
+        tested=sum(line.verdict.name not in ("stand-in", "not run") for line in lines),
+        missed=[line.claim for line in lines if line.verdict.name == "not reproduced"],
         scale=scale,
         smaller=smaller,
         left_out=left_out,

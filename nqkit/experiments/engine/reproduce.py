@@ -43,7 +43,7 @@ def listing(parts: Sequence[str]) -> Iterator[str]:
     counts = Counter(line.verdict.name for line in lines)
     yield f"{len(lines)} claims: {', '.join(f'{counts[name]} {name}' for name in VERDICTS)}."
     yield "Brackets hold standard errors. Name a part, such as survival, for a shorter list."
-    yield "Without --list, a quick trial runs here: about a quarter of an hour for all parts."
+    yield "Without --list, a quick trial runs here: 4 minutes for all parts, on two fast cores."
 
 
 def planned(lines: list[Line], scale: str) -> dict[Study, Settings | None]:

@@ -67,8 +67,9 @@ CLAIMS = [
             "error",
             note=(
                 "Their public code has one setting for all tables, which we use; the poster's "
-                "may differ. Five splits leave a wide tolerance, so look at the figures too. A "
-                "predictor that ignores x has a lower QICE than either."
+                "may differ. In the stored run both strategies end well above their published "
+                "figures. The joint one passes only because its five splits scatter more. "
+                "QICE rewards calibration alone, so a predictor that ignores x beats both."
             ),
         )
         for strategy in ("iterative", "joint")

@@ -29,7 +29,7 @@ DESIGNS = Study(
 
 _COHORTS, _DESIGNS = published("survival-cohorts"), published("survival-simulation")
 _ALL, _BEST = ("gbsg", "metabric", "support", "flchain", "nki70"), "transkan-plain"
-_SCORE = "the paper's score: the weighted check loss of log time"
+_SCORE = "the paper's score, of which less is better: the weighted check loss of log time"
 _TABLE_3 = "Results slide; Table 3 of the later paper"
 _EVENTS_ONLY = "This score counts events only. On one that counts survivors too, the lead shrinks."
 
