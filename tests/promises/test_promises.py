@@ -115,6 +115,12 @@ def test_a_checkpoint_opens_and_resumes_to_the_same_agent(release, file):
     assert answers("Agent", resumed) == pytest.approx(expected["finished.pt"], abs=1e-4)
 
 
+def test_the_stored_runs_answer_as_the_first_lectures_ask():
+    scores = experiments.stored("rl-minatar").query("metric == 'score'")
+    assert scores.groupby(["dataset", "method"]).size().tolist() == [3] * 5
+    assert "'cohorts'" in experiments.describe_stored("survival-cohorts", "large-cohorts")
+
+
 def test_a_half_finished_run_keeps_its_cells_and_computes_the_others(release):
     done = {path: path.read_bytes() for path in release.glob("run/cells/*.json")}
     table = experiments.run("quantile-tables", out=release / "run", **RUN)

@@ -9,6 +9,9 @@ import pandas as pd
 from nqkit.core.validation import check_choice
 
 _HERE = Path(__file__).parents[1]
+# Its agents trained for longer than those of the other run, so one table of both would mislead.
+_APART = {("rl-minatar", "games")}
+_FORMER_LABELS = {"large-cohorts": "cohorts", "small-cohorts": "cohorts"}
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
@@ -29,9 +32,15 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     return values.agg(mean="mean", sd="std", replications="count").reset_index()
 
 
-def _stored_folders(name: str) -> list[Path]:
+def _labels(name: str, run: str | None) -> list[str]:
+    """The run that is asked for, or else those that can be joined."""
     check_choice("stored result", name, sorted(p.name for p in (_HERE / "results").iterdir()))
-    return sorted(file.parent for file in (_HERE / "results" / name).glob("*/run.json"))
+    labels = sorted(file.parent.name for file in (_HERE / "results" / name).glob("*/run.json"))
+    if run is None:
+        return [label for label in labels if (name, label) not in _APART]
+    run = _FORMER_LABELS.get(run, run)
+    check_choice("stored run", run, labels)
+    return [run]
 
 
 def stored_run(name: str, run: str) -> tuple[dict[str, Any], pd.DataFrame]:
@@ -41,20 +50,23 @@ def stored_run(name: str, run: str) -> tuple[dict[str, Any], pd.DataFrame]:
     return record, pd.read_csv(folder / "summary.csv")
 
 
-def stored(name: str) -> pd.DataFrame:
+def stored(name: str, run: str | None = None) -> pd.DataFrame:
     """The summary of the real runs of an experiment that ship with the course.
 
     Parameters
     ----------
     name : str
         The experiment, as ``nqkit run`` lists it.
+    run : str, optional
+        The label of one stored run. By default the experiment's runs are joined. The longer
+        study of ``rl-minatar`` stands apart, and comes only by its label, ``"games"``.
 
     Returns
     -------
     DataFrame
-        Shaped like the result of ``summarise``, with all of the experiment's runs joined.
+        Shaped like the result of ``summarise``.
     """
-    tables = [pd.read_csv(folder / "summary.csv") for folder in _stored_folders(name)]
+    tables = [stored_run(name, label)[1] for label in _labels(name, run)]
     joined = pd.concat(tables, ignore_index=True)
     # A reference method can be part of two runs. The one with more replications counts.
     keys = [column for column in joined if column not in ("mean", "sd", "replications")]
@@ -70,18 +82,15 @@ def describe_stored(name: str, run: str | None = None) -> str:
     name : str
         The experiment, as ``nqkit run`` lists it.
     run : str, optional
-        The label of one stored run.
+        The label of one stored run, as in ``stored``.
 
     Returns
     -------
     str
         One line for each run.
     """
-    folders = {folder.name: folder for folder in _stored_folders(name)}
-    if run is not None:
-        check_choice("stored run", run, folders)
     lines = []
-    for label in folders if run is None else [run]:
+    for label in _labels(name, run):
         record = stored_run(name, label)[0]
         minutes = record["cpu_seconds"] / 60
         lines.append(
