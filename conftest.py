@@ -8,6 +8,7 @@ import pytest
 # What a notebook downloads, by its names in `nqkit fetch`. All other notebooks need nothing.
 DOWNLOADS = {
     "exercises/06": ["gbsg"],
+    "lectures/08": ["chicago"],
     "exercises/09": ["mnist"],
     "lectures/10": ["resnet18"],
     "exercises/10": ["resnet18", "pets"],

@@ -1,56 +1,56 @@
 # %% [markdown]
 # # Exercises 08 · Evaluate a policy over time
 #
-# You will derive the balance equation, write a top-k policy, a step of fitted Q evaluation and the imbalance, and then
-# evaluate subsidy policies in a city. Allow two hours.
+# This set goes with lectures [08](../lectures/08_policy_evaluation.ipynb) and [08b](../lectures/08b_occupancy_ratios.ipynb). Exercises 1 to 5 warm you up: try them with the lectures closed. In exercise 6 you build fitted Q evaluation for an endless day, and in exercise 7 you use it to hunt down a bias.
+# Allow two and a half hours for these. Exercises 8 and 9 are for when you want more.
 #
-# Replace each `raise NotImplementedError` with your code, run that cell, then run the check below
-# it. You may skip any exercise: later cells then use the library's version, and say so.
+# Replace each `raise NotImplementedError` with your code, run that cell, and then run the check below it. If you are stuck after both hints, `nqkit.show_solution("08", 3)` shows the solution of exercise 3 alone. You may skip any exercise: later cells then use the library's version, and say so.
+#
+# **To pick up another day,** choose Run ▸ Run All Cells. It passes over unsolved exercises, and the last cell tells you which one is next.
 
 # %%
 import gymnasium as gym
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.colors import LogNorm
+import pandas as pd
+import torch
+from torch import Tensor, nn
 
 import nqkit
-from nqkit import data, experiments, interference, plots
+from nqkit import experiments, interference, plots
 from nqkit.checks import policy_evaluation as check
+from nqkit.core import mlp
 
 plots.use_style()
 
 # %% [markdown]
-# ## 1. Derive the balance, and double robustness
+# ## 1. One value, two ways
 #
-# *Difficulty ●●● · 25 minutes · pen and paper*
+# *Difficulty ●○○ · 15 minutes · pen and paper*
 #
-# Let $Z_0, Z_1, \dots$ be the situations (state and action) under the policy, for ever. Its discounted average of a bounded function is $d(h) = (1 - \gamma) \sum_{t \ge 0} \gamma^t E\, h(Z_t)$. The true ratio is
-# defined by $E_{\text{log}}[\omega(Z)\, h(Z)] = d(h)$ for all $h$.
+# One region starts each day quiet, and the day never ends. It is busy after a subsidy, and quiet otherwise. Its outcome is 1 when it is quiet and 4 when it is busy. The policy subsidises only when it is quiet, and $\gamma = 1/2$.
 #
-# **(a)** Show that $L(\omega, h) = E_{\text{log}}[\omega(Z)\, (\gamma\, h(Z'^\pi) - h(Z))] + (1 - \gamma)\, E\, h(Z_0)$ is 0. Say where you use the Markov assumption.
+# **(a)** Solve the Bellman equation for the two situations that the policy meets, and find $J$.
 #
-# **(b)** Deduce that, with the true ratio and *any* $Q$, the lecture's $\hat J_{\text{DR}}$ has expectation $J$.
+# **(b)** The log holds all four situations equally often. Find the occupancy ratios, and from them $J$ again.
 #
 # <details><summary>Hint 1</summary>
 #
-# Put $g(z) = E[h(Z'^\pi) \mid Z = z]$. What is $E\, g(Z_t)$ under the policy?
+# Write down the first few hours under the policy. Which situation follows which?
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# Write out $\gamma\, d(g)$, and shift the index. In (b), collect the terms that hold $Q$.
+# Each part has two linear equations in two unknowns. In (a), remember the factor $1 - \gamma$ between $Q$ and $J$. In (b), visits are starts plus arrivals.
 #
 # </details>
 
-# %% [markdown] answer="proof" points=3
-# **Answer.** (a) Put $g(z) = E[h(Z'^\pi) \mid Z = z]$. By the Markov assumption this is one function, whichever policy led to $z$ and at whatever step. So in the log $E[\omega(Z)\, h(Z'^\pi)] = E[\omega(Z)\, g(Z)] = d(g)$, and under the policy
-# $E\, g(Z_t) = E\, h(Z_{t+1})$. Hence
+# %% [markdown] answer="by_hand" points=2
+# **Answer.** The policy alternates between "quiet, subsidy" and "busy, none".
 #
-# $$\gamma\, d(g) = (1 - \gamma) \sum_{t \ge 1} \gamma^t E\, h(Z_t) = d(h) - (1 - \gamma)\, E\, h(Z_0),$$
+# (a) $Q_{\rm quiet} = 1 + Q_{\rm busy}/2$ and $Q_{\rm busy} = 4 + Q_{\rm quiet}/2$. So $Q_{\rm quiet} = 4$, $Q_{\rm busy} = 6$, and $J = 4/2 = 2$.
 #
-# which is $L = 0$.
-#
-# (b) The expectation is $E_{\text{log}}[\omega(Z)\, Y] + L(\omega, Q)$. The second term is 0 by (a). The first is $d(r)$ for $r(z) = E[Y \mid Z = z]$, and that is $J$.
+# (b) $d_{\rm quiet} = 1/2 + d_{\rm busy}/2$ and $d_{\rm busy} = d_{\rm quiet}/2$, so they are 2/3 and 1/3. The ratios are 8/3 and 4/3, and 0 in the other two situations. Then $J = (8/3 \cdot 1 + 4/3 \cdot 4)/4 = 2$.
 
 # %% [markdown]
 # ## 2. Write a top-k policy
@@ -61,12 +61,12 @@ plots.use_style()
 #
 # <details><summary>Hint 1</summary>
 #
-# `np.argsort(-supply, kind="stable")` lists the regions from most to fewest, with equals in their own order.
+# A threshold takes too many regions at a tie. Go by each region's rank.
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# A second `argsort` turns that list into each region's rank.
+# A *stable* sort keeps equals in their own order. Sorting tells you which region has each rank, and you need the inverse of that: which rank each region has.
 #
 # </details>
 
@@ -98,10 +98,12 @@ for supply, hours in zip(np.transpose(supplies), np.sum(subsidies, axis=0), stri
     ax.plot(range(8, 20), supply, **({"color": "C1"} if hours > 6 else {"color": "0.7", "lw": 0.7}))
 ax.set(xlabel="hour", ylabel="drivers in a region", title="Thick: subsidised for most of the day")
 plots.show(fig, "Five regions start with the most drivers, and gather ever more.")
+
+# %% tags=["claims"]
 assert set(np.sum(supplies, axis=1)) == {1672}
 
 # %% [markdown]
-# The policy feeds itself: a subsidy draws drivers, and drivers earn the next subsidy. So it leads to states that the log's coins seldom reach, and that is what makes it hard to evaluate.
+# Figure @drivers. Each line is one region. Those that start ahead win the subsidy, and so stay ahead. This is the distribution shift of lecture 08.
 #
 # ## 3. Write a step of FQE
 #
@@ -112,12 +114,12 @@ assert set(np.sum(supplies, axis=1)) == {1672}
 #
 # <details><summary>Hint 1</summary>
 #
-# Compute all targets from the old table first. A loop over the cells is fine.
+# It is one regression, in which each cell has a mean of its own. All targets come from the old table.
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# Without a loop: `np.bincount(cells, weights=targets, minlength=len(Q))` adds them up by cell.
+# Make the targets first. Then find, for each cell, their sum and their number, by a loop or by counting into bins. Treat the cells with the number 0 apart.
 #
 # </details>
 
@@ -152,20 +154,29 @@ for hours in range(1, 101):
     if hours in (1, 3, 20, 100):
         estimate = Q[first].mean() / np.sum(gamma ** np.arange(hours))
         print(f"{hours:3} hours: estimate {estimate:.3f}, exact {three.value(hours):.3f}")
-        assert abs(estimate - three.value(hours)) < 0.04
+
+# %% tags=["claims"]
+assert abs(estimate - three.value(hours)) < 0.04
 
 # %% [markdown]
-# The log's days had only 5 steps. The Markov assumption lets FQE chain them into days of any length.
+# The log's days had only 5 hours, and the rules do not change with the hour. The Markov assumption lets FQE chain them into days of any length.
 #
 # ## 4. Write the imbalance
 #
 # *Difficulty ●●○ · 10 minutes*
 #
-# Compute exercise 1's $L(\omega, h)$ from a log, for $F$ test functions at once. Row $n$ of `H` holds their values at $Z_n$, and that of `H_next` at $Z_n'^\pi$. `H_start` has one row for each day's start. Replace each expectation by a mean over rows.
+# $$L(\omega, h) = (1 - \gamma)\, E\, h(Z_0^\pi) - E_\mu\bigl[\,\omega(Z)\,\bigl(h(Z) - \gamma\, h(Z'^\pi)\bigr)\bigr].$$
+#
+# Compute this from a log, for $F$ test functions at once. Row $n$ of `H` holds their values at $Z_n$, and that of `H_next` at $Z_n'^\pi$. `H_start` has one row for each day's start. Replace each expectation by a mean over rows.
 #
 # <details><summary>Hint 1</summary>
 #
-# `omega @ M / len(M)` is the weighted mean of the rows of `M`. `H_start` has another number of rows.
+# Each column is one test function, and is treated on its own.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# One term is a mean over the transitions, weighted by $\omega$. The other is a plain mean over the starts, of which there are fewer.
 #
 # </details>
 
@@ -196,9 +207,13 @@ ax.plot(mixes, losses, "o-")
 ax.axvline(1, **plots.TRUTH)
 ax.set(xlabel="0: no weighting; 1: the exact ratio", ylabel="minimax loss", ylim=0)
 plots.show(fig, "A parabola whose minimum is at the exact ratio.")
+
+# %% tags=["claims"]
 assert np.isclose(mixes[np.argmin(losses)], 1)
 
 # %% [markdown]
+# Figure @loss. The loss is least at the exact ratio, which it found without being told.
+#
 # ## 5. Find the bug
 #
 # *Difficulty ●●○ · 10 minutes*
@@ -207,7 +222,12 @@ assert np.isclose(mixes[np.argmin(losses)], 1)
 #
 # <details><summary>Hint 1</summary>
 #
-# Call it on `np.array([[0, 1, 2], [3, 4, 5]])` for both arguments, and read the pairs.
+# Call it on two days of three hours, numbered 0 to 5, and read the pairs that it makes.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Which hour of a day has no successor, and which no predecessor? Drop those before you flatten.
 #
 # </details>
 
@@ -235,80 +255,239 @@ for name, shape in [("With the bug", (1, -1)), ("Mended", subsidy.shape)]:
     action, next_state = pairs_of(subsidy.reshape(shape), state.reshape(shape))
     effects[name] = next_state[action == 1].mean() - next_state[action == 0].mean()
     print(f"{name}: {effects[name]:.2f}")
+
+# %% tags=["claims"]
 assert effects["With the bug"] < 0.35 < effects["Mended"]
 
 # %% [markdown]
 # One false pair in five shrinks every lasting effect by a fifth.
 #
-# ## 6. The full experiment
+# ## 6. The build: fitted Q evaluation for an endless day
 #
-# *Difficulty ●○○ · 20 minutes*
+# *Difficulty ●●● · 60 minutes*
 #
-# The default scale, `quick`, evaluates the top-5 policy on one log of the grid city, in about 15 seconds. `full` has 20 logs, three policies, Chicago and the three regions, and takes about an hour on two
-# cores. To get it, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. Add `out="my-run"` to the call to get a report, and to be able to resume.
-
-# %%
-scale, device = experiments.scale_and_device()
-only = {} if scale == "full" else {"replications": 1}
-table = experiments.run("interference-rideshare", scale, device=device, progress=not only, **only)
-summary = experiments.summarise(table)
-plots.show(plots.error_panels(summary), "PIE's estimates are the nearest to the truth.")
-errors = summary.query("dataset == 'grid' and policy == 'supply-5' and metric == 'error'")
-errors = errors.pivot_table("mean", "method", "estimator")
-assert errors.dr.abs().idxmin() == "pie"
-errors.round(1)
-
-# %% [markdown]
-# **(a)** Ignoring interference gives too *low* a value here, although in the lecture it made the subsidy look too good. How can that be? **(b)** Your manager asks for the DR interval, "so that we know how far off we can be". What do you say?
+# Write the whole method. Start from this specification, and not from the lecture's cells.
+#
+# The lecture fitted one Q function for each hour, and its network saw one ring of neighbours. **Yours fits a single Q function for a day that never ends, and sees any number of rings.** It is exercise 3, with a network in the place of the table.
+#
+# `endless_q` gets float tensors on one device. `X` has the shape $(S, T, R, p)$, and is already standardised. `A`, `Y` and the policy's actions `A_pi` have $(S, T, R)$. `rings` has $(K, R, R)$: multiplying by `rings[k]` averages over each region's ring number $k$. Your function must
+#
+# 1. pool the transitions of all hours and days. The log stops after $T$ hours, but the day goes on, so the last hour is no end;
+# 2. use a network that gives $\psi$ the region's own state and action, an embedding of the region, and the $K$ means of one $\phi$, side by side;
+# 3. start from $Q = 0$, and repeat `sweeps` times: make all targets, and then regress on them with about 20 steps of the optimiser, from a warm start;
+# 4. return a function `Q(x, a)`, from states $(n, R, p)$ and actions $(n, R)$ to values $(n, R)$.
+#
+# Batches of 256 transitions work well, with the lecture's optimiser. `mlp(inputs, [32, 32], outputs, activation=nn.SiLU)` makes its perceptron. Take care of the *level* of $Q$: an error that every sweep repeats is multiplied by $1/(1 - \gamma)$.
 #
 # <details><summary>Hint 1</summary>
 #
-# In the log, half of a region's neighbours are subsidised. How many are under this policy?
+# Once the transitions are pooled, time has gone from the data. You have one table of rows "state, action, outcome, next state, the policy's next action", and each sweep is one regression on it.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Slice the hours as in exercise 5, and then merge the axes of days and hours. In each sweep, subtract each region's mean target, and train on the rest. Let the learning rate fall within the sweep. Afterwards, choose each region's level so that its residuals have mean 0. No gradient may flow into the targets.
 #
 # </details>
 
+
+# %% answer="endless_q"
+# BEGIN SOLUTION
+# STUDENT: # Your module goes here.
+class RingNet(nn.Module):
+    def __init__(self, rings, features):
+        super().__init__()
+        self.rings = rings
+        self.embedding = nn.Parameter(0.1 * torch.randn(rings.shape[1], 4))
+        self.phi = mlp(features + 1, [32], 8, activation=nn.SiLU)
+        self.psi = mlp(features + 1 + 4 + 8 * len(rings), [32, 32], 1, activation=nn.SiLU)
+
+    def forward(self, x, a):
+        own = torch.cat([x, 2 * a[:, :, None] - 1], dim=2)  # (n, R, p + 1)
+        each = self.phi(own)
+        means = [ring @ each for ring in self.rings]  # K tensors (n, R, 8)
+        embedding = self.embedding.expand(len(x), -1, -1)
+        return self.psi(torch.cat([own, embedding, *means], dim=2))[:, :, 0]
+
+
+# END SOLUTION
+
+
+def endless_q(
+    X: Tensor, A: Tensor, Y: Tensor, A_pi: Tensor, rings: Tensor, gamma: float, sweeps: int
+):
+    """The function Q(x, a) of the policy whose actions are A_pi."""
+    # BEGIN SOLUTION
+    x, a, y = (each[:, :-1].flatten(0, 1) for each in (X, A, Y))
+    x_next, a_next = (each[:, 1:].flatten(0, 1) for each in (X, A_pi))
+    network = RingNet(rings, X.shape[3]).to(X.device)
+    future = torch.zeros_like(y)
+    for _ in range(sweeps):
+        targets = y + gamma * future
+        centred = targets - targets.mean(dim=0)
+        optimiser = torch.optim.AdamW(network.parameters(), lr=0.01)
+        schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 20)
+        for rows in torch.randint(len(x), (20, 256), device=X.device):
+            optimiser.zero_grad()
+            (network(x[rows], a[rows]) - centred[rows]).square().mean().backward()
+            optimiser.step()
+            schedule.step()
+        with torch.no_grad():
+            level = (targets - network(x, a)).mean(dim=0)  # (R,)
+            future = level + network(x_next, a_next)
+    return lambda x_new, a_new: level + network(x_new, a_new).detach()
+    # END SOLUTION
+
+
+# %% check="endless_q" points=6
+check.endless_q(endless_q)
+
+# %% [markdown]
+# ## 7. The full experiment: hunt the bias
+#
+# *Difficulty ●○○ · 20 minutes*
+#
+# You now repeat the study of lecture 08b on the three regions, with your own code. We change only what we hand it: one ring, two rings, or two rings with each region's number in its state. Each log has 500 days, and we take 50 sweeps. **Predict** which estimates will be too high.
+#
+# | scale | logs | cost |
+# |---|---|---|
+# | `quick` (the default) | 2 | about 25 seconds |
+# | `full` | 20 | 60,000 steps of your loop: about 4 minutes |
+#
+# For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. A GPU is used if there is one. The full run is saved in `runs/set-08`, and resumes if you interrupt it.
+
+# %% tags=["experiment"]
+scale, device = experiments.scale_and_device()
+size = experiments.choose_slice(
+    "set-08",
+    scale,
+    study="up to 40 logs of three cities, with four summaries",
+    quick={"replications": 2, "sweeps": 50, "seconds": 25},
+    full={"replications": 20, "sweeps": 50, "seconds": 240},
+)
+
+fit_q = check.endless_q.yours_or_ours(endless_q)
+name = "Your estimate" if fit_q is endless_q else "The library's estimate"
+row = interference.ThreeRegions()
+both_rings = torch.tensor(
+    [[[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]], [[0, 0, 1], [0, 0, 0], [1, 0, 0]]], device=device
+)
+
+
+def one_replication(seed):
+    days = row.sample(500, transitions=20, seed=seed)
+    arrays = 2 * days.states - 1, days.actions, days.outcomes, row.policy(days.states)
+    X, A, Y, A_pi = (torch.tensor(array).float().to(device) for array in arrays)
+    numbers = torch.tensor([[-1.0], [0], [1]], device=device).expand_as(X)
+    views = {
+        "one ring": (X, both_rings[:1]),
+        "two rings": (X, both_rings),
+        "two rings, numbered": (torch.cat([X, numbers], dim=3), both_rings),
+    }
+    rows = []
+    for view, (states, rings) in views.items():
+        torch.manual_seed(seed)
+        Q_hat = fit_q(states, A, Y, A_pi, rings, 0.9, size.sweeps)
+        rows.append([view, (1 - 0.9) * Q_hat(states[:, 0], A_pi[:, 0]).mean().item()])
+    return pd.DataFrame(rows, columns=["summary", "estimate"])
+
+
+print(f"{name} trains on {device} ...")
+results = experiments.replicate(one_replication, range(size.replications), size.out)
+
+# %% tags=["hide-input"]
+import seaborn as sns
+
+fig, ax = plt.subplots(figsize=(8, 2.3))
+sns.stripplot(results, x="estimate", y="summary", color="C0", alpha=0.7, jitter=False, ax=ax)
+limits = [row.limit("pie"), row.limit("pie", hops=2), row.value()]
+ax.plot(
+    limits, range(3), "|", color="C1", ms=18, mew=2, label="a perfect table,\nwith endless data"
+)
+ax.axvline(row.value(), **plots.TRUTH, label="truth")
+ax.set(xlabel=f"{name} of J", ylabel=None, ylim=(2.5, -0.5))
+fig.legend(loc="outside right center")
+plots.show(fig, "With one ring the estimates are too high. With numbers they are near the truth.")
+results.groupby("summary", sort=False)["estimate"].agg(["mean", "sem"]).round(3)
+
+# %% tags=["claims"]
+assert name == "Your estimate"
+bias = results.groupby("summary")["estimate"].mean() - row.value()
+assert bias[["one ring", "two rings"]].mean() > 0.025 and abs(bias["two rings, numbered"]) < 0.03
+
+# %% [markdown]
+# Figure @study. Each dot is one log. The orange marks are the limits of lecture 08b.
+#
+# **(a)** With the same data and the same code, why does the third summary do better than the second, which already sees the whole city? **(b)** Your manager asks for a 95% interval around the first estimate, "so that we know how far off we can be". What do you say?
+
 # %% [markdown] answer="experiment" points=2
-# **Answer.** (a) That model predicts each region as if its neighbours went on tossing coins. Under the top-5 policy, 20 of the 25 regions have no subsidy, and they lose far fewer drivers than in the log, where half of their neighbours pull at
-# them. So it underrates them. For a policy that subsidises more than half of the regions, the error turns around.
+# **Answer.** (a) The middle region has both others in its first ring, and a mean cannot say which of them is busy. That matters, since at a tie the policy prefers region 0 to it, and it to region 2. The numbers let $\phi$ tell the two apart. The embedding does not, since it goes only into $\psi$, and describes the region itself.
 #
-# (b) The interval shows how much the estimate depends on the luck of these days. It leaves out the bias from summarising a neighbourhood, which here is often the larger part. I would show it beside the estimates of the
-# other models, and beside the error found in a simulator like this one.
+# (b) An interval shows how much the estimate depends on the luck of these days, which is the scatter of the dots. It leaves out their common distance from the truth, which here is the larger part. I would show it beside the estimates from wider summaries, and beside the error found in a simulator.
 
 # %% [markdown]
-# ### Chicago
+# ## 8. Open problem: design the log
 #
-# Set `with_chicago = True` to download the trips and the borders (3.5 MB), map the demand, and evaluate **your** policy there. That takes about half a minute.
+# *Difficulty ●●● · 60 minutes · no check*
 #
-# The City requires this notice: *This site provides applications using data that has been modified for use from its original source, www.cityofchicago.org, the official website of the City of Chicago. The City of Chicago makes no claims as to the content,
-# accuracy, timeliness, or completeness of any of the data provided at this site. The data provided at this site is subject to change at any time. It is understood that the data provided at this site is being used at one's own risk.*
+# The firm will soon choose between the policies "top five" and "top ten", in the grid city. You may run any behaviour policy for 200 days first. Design one that lets it estimate the *difference* of their values better than random subsidies with probability 1/2 do. The end of lecture 08b shows how to log a policy of your own, and `interference.evaluate_policy` does the rest. Report your design and your findings below.
+#
+# | points | for |
+# |---|---|
+# | 1 | a behaviour policy, with its propensities, and a reason why it keeps positivity for both targets |
+# | 1 | the error of the estimated difference, for your design and for the random one, on at least five logs each, with standard errors |
+# | 1 | a figure that compares the states in your log with those under the two policies, and a conclusion that matches it |
 
-# %%
-with_chicago = scale == "full"
-if with_chicago:
-    city, outlines = interference.city("chicago"), data.load_chicago().outlines
-    fig, (left, right) = plt.subplots(1, 2, figsize=(9, 3.8), gridspec_kw={"wspace": 0.12})
-    filled = plots.region_map(
-        left, city.graph, city.rates.mean(0), outlines=outlines, norm=LogNorm()
-    )
-    fig.colorbar(filled, ax=left, label="pick-ups per hour")
-    right.plot(range(8, 20), city.rates.mean(axis=1), "o-")
-    right.set(xlabel="hour", ylabel="pick-ups per area", ylim=0)
-    plots.show(fig, "Demand is far higher downtown, and peaks in the morning and the evening.")
-
-    def policy(states):
-        return choose(states[..., 1], 10)
-
-    print(interference.evaluate_policy(city.log(200), policy, device=device))
-    print(f"By playing the policy: {city.value(policy, days=300):.1f}")
-    print(f"With no subsidy: {city.value(interference.top_k(0), days=300):.1f}")
+# %% [markdown] answer="open_problem" points=3
+# **One answer.** In each hour, rank the regions by supply. Subsidise each of the first five with probability 0.9, each of the next five with 0.5, and each of the others with 0.1, independently. Where the two targets agree, the log mostly does what they do. Where they differ, it is as random as it can be. Every action keeps a probability of at least 0.1, and the propensities are known functions of the state.
+#
+# One weakness remains. A region that is subsidised at random never gathers as many drivers as one that is subsidised all day. Drawing one of the two targets each morning would mend that, but then the actions depend on a draw that the state does not show, and are not independent across regions. That is harmless for FQE, since the draw affects the outcomes only through the actions.
+#
+# Subtracting the two results of `evaluate_policy` gives the difference, and `city.value` gives the truth. A good answer compares errors and not intervals, and notes that a bias which both estimates share cancels in their difference.
 
 # %% [markdown]
-# Expect the estimate to get most of the gain right, and its interval to miss all the same. That is the bias of the lecture's section 7.
+# ## 9. ★ Theory: only the true ratio balances
+#
+# *Difficulty ●●● · 40 minutes · pen and paper*
+#
+# Do (a) and (b) with lecture 08b closed.
+#
+# Let $Z_0, Z_1, \dots$ be the situations (state and action) under the policy, for ever. Its discounted average of a bounded function is $d(h) = (1 - \gamma) \sum_{t \ge 0} \gamma^t E\, h(Z_t)$. The true ratio is
+# defined by $E_\mu[\omega(Z)\, h(Z)] = d(h)$ for all $h$.
+#
+# **(a)** Show that $L(\omega, h) = E_\mu[\omega(Z)\, (\gamma\, h(Z'^\pi) - h(Z))] + (1 - \gamma)\, E\, h(Z_0)$ is 0. Say where you use the Markov assumption.
+#
+# **(b)** Deduce that, with the true ratio and *any* $Q$, the lecture's $\hat J_{\text{DR}}$ has expectation $J$.
+#
+# **(c)** The lecture left the converse open. Let there be finitely many situations, all of which occur in the log. Show that *only* the true ratio has $L(\omega, h) = 0$ for all $h$.
+#
+# <details><summary>Hint 1</summary>
+#
+# Put $g(z) = E[h(Z'^\pi) \mid Z = z]$. What is $E\, g(Z_t)$ under the policy?
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Write out $\gamma\, d(g)$, and shift the index. In (b), collect the terms that hold $Q$. In (c), let $h$ be the Q function of a made-up outcome.
+#
+# </details>
+
+# %% [markdown] answer="proof" points=4
+# **Answer.** (a) Put $g(z) = E[h(Z'^\pi) \mid Z = z]$. By the Markov assumption this is one function, whichever policy led to $z$ and at whatever step. So in the log $E[\omega(Z)\, h(Z'^\pi)] = E[\omega(Z)\, g(Z)] = d(g)$, and under the policy
+# $E\, g(Z_t) = E\, h(Z_{t+1})$. Hence
+#
+# $$\gamma\, d(g) = (1 - \gamma) \sum_{t \ge 1} \gamma^t E\, h(Z_t) = d(h) - (1 - \gamma)\, E\, h(Z_0),$$
+#
+# which is $L = 0$.
+#
+# (b) The expectation is $E_\mu[\omega(Z)\, Y] + L(\omega, Q)$. The second term is 0 by (a). The first is $d(r)$ for $r(z) = E[Y \mid Z = z]$, and that is $J$.
+#
+# (c) Let $\tilde\omega$ balance every $h$ too. Subtracting the two equations removes the starts, so $E_\mu[(\tilde\omega - \omega)\,(h(Z) - \gamma\, h(Z'^\pi))] = 0$. Make up the outcome $e(Z) = \tilde\omega(Z) - \omega(Z)$, and let $h$ be its Q function, which is finite since $\gamma < 1$. By the Bellman equation, the second bracket then has the conditional mean $e(Z)$. So $E_\mu\, e(Z)^2 = 0$, and the two ratios agree in every situation that the log can meet.
 
 # %% [markdown]
 # ## Where you stand
 #
-# To pick up another day, choose Run ▸ Run All Cells. It passes over unsolved exercises, and ends here.
+# After this set, go on to [lecture 09](../lectures/09_image_model.ipynb), which begins a new part.
 
 # %%
 nqkit.show_progress("08")

@@ -1,23 +1,26 @@
 # %% [markdown]
 # # Exercises 09 · Build an image, and measure it
 #
-# You will derive how entropy and SNR behave, write the model's parts, and then design a network that does not
-# mind where a digit lies. Allow two hours.
+# This set goes with [lecture 09](../lectures/09_image_model.ipynb). Exercises 1 to 7 warm you up: try them with the lecture closed. In exercise 8 you build a generator of scenes and a network that does not mind where a digit lies. In exercise 9 you try both on MNIST, which downloads 1.7 MB.
+# Allow three hours for these. Exercises 10 and 11 are for when you want more.
 #
-# Replace each `raise NotImplementedError` with your code, run that cell, then run the check below
-# it. You may skip any exercise: later cells then use the library's version, and say so.
+# Replace each `raise NotImplementedError` with your code, run that cell, and then run the check below it. If you are stuck after both hints, `nqkit.show_solution("09", 3)` shows the solution of exercise 3 alone. You may skip any exercise: later cells then use the library's version, and say so.
+#
+# **To pick up another day,** choose Run ▸ Run All Cells. It passes over unsolved exercises, and the last cell tells you which one is next.
 
 # %%
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import torch
 from scipy import signal
 from sklearn.datasets import load_digits
-from torch import nn
+from torch import Tensor, nn
 
 import nqkit
-from nqkit import experiments, images, plots
+from nqkit import data, experiments, images, plots
 from nqkit.checks import image_model as check
+from nqkit.core import Replication, Training, train
 
 plots.use_style()
 digits = load_digits().images / 16
@@ -86,7 +89,12 @@ digits = load_digits().images / 16
 #
 # <details><summary>Hint 1</summary>
 #
-# `np.where(condition, if_true, if_false)` chooses pixel by pixel.
+# Every pixel comes from exactly one of the two pictures, and the mask alone says which.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# You need no arithmetic and no loop: NumPy has a function that chooses between two arrays, element by element.
 #
 # </details>
 
@@ -112,12 +120,12 @@ check.masked_add(masked_add)
 #
 # <details><summary>Hint 1</summary>
 #
-# `rng.poisson(mean)` gives the count. `rng.choice(number_of_cells, size=J, p=chances)` draws cells by their number in the flattened grid.
+# First draw how many, and then where. The intensity's total serves the first step, and its shape the second.
 #
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# `np.unravel_index(cells, intensity.shape)` turns those numbers into rows and columns, and `np.column_stack` joins the two.
+# Number the cells of the flattened grid, and draw such numbers with replacement. Then turn each back into a row and a column.
 #
 # </details>
 
@@ -160,6 +168,8 @@ figure = plots.picture_rows({"": [one_image() for _ in range(5)]}, side=1.5)
 plots.show(figure, "Five noisy images with a varying number of digits along their lower edge.")
 
 # %% [markdown]
+# Figure @street. Five draws with your functions. The number of digits varies, and their places follow the intensity.
+#
 # ## 5. Find the bug
 #
 # *Difficulty ●●○ · 10 minutes*
@@ -205,7 +215,12 @@ rho = check.feature_map.yours_or_ours(feature_map)
 #
 # <details><summary>Hint 1</summary>
 #
-# `np.linalg.norm` of a matrix is the root of its summed squares.
+# The noise is not the map of the background. It is what the background changes in the map.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Compute two maps. The norm is the root of the summed squares, which is NumPy's default for a matrix.
 #
 # </details>
 
@@ -225,7 +240,7 @@ check.snr(snr)
 # %% [markdown]
 # Does exercise 2 hold for real digits over random noise? On these axes its formula is a line of slope 1/2.
 
-# %%
+# %% tags=["hide-input"]
 snr_of, points = check.snr.yours_or_ours(snr), []
 for size in (4, 6, 9, 13, 19, 28):
     scenes = images.digit_scenes(digits[:20], size=size, noise=0.4)
@@ -249,20 +264,27 @@ ax.set_yticks([0.2, 0.5, 1, 2, 5], ["0.2", "0.5", "1", "2", "5"])
 ax.minorticks_off()
 ax.legend()
 plots.show(fig, "The SNR of digits follows a line a little steeper than one half.")
+
+# %% tags=["claims"]
 assert 0.5 < slope < 0.7
 
 # %% [markdown]
-# It is a little steeper. A tiny digit has no window that lies fully inside it, which is what we ignored.
+# Figure @slope. The digits follow a line that is a little steeper. A tiny digit has no window that lies fully inside it, which is what we ignored.
 #
-# ## 7. A network that does not mind the place
+# ## 7. Pool over all places
 #
-# *Difficulty ●●○ · 20 minutes*
+# *Difficulty ●○○ · 5 minutes*
 #
-# The talk's CNN ends in a linear layer with its own weights for each of 7 × 7 places. Replace those places by one number for each pattern: its **largest** response anywhere. The network below also standardises these 32 numbers. That matters: pooling makes its curve flat, but without the standardising it learns far more slowly.
+# The lecture's pooling kept the largest response in each block of 2 × 2. Take that to its end, and keep one number for each pattern: its **largest** response anywhere. This is called global max-pooling.
 #
 # <details><summary>Hint 1</summary>
 #
-# `tensor.amax(dim=(...))` takes the maximum over several axes at once.
+# The images and the channels must stay apart. The rows and the columns must go.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Reduce over the last two axes, either one after the other or both at once.
 #
 # </details>
 
@@ -279,72 +301,233 @@ def pool(maps: torch.Tensor) -> torch.Tensor:
 check.pool(pool)
 
 # %% [markdown]
-# Now the experiment. It downloads MNIST's test file (1.7 MB). **Predict** the new network's curve against the entropy before you run it.
+# ## 8. The build: scenes, and a network that does not mind the place
 #
-# The default scale, `quick`, runs the study of spread once, in about half a minute. `full` has all three studies with 10 seeds and up to 60,000 digits, and needs a GPU. To get it, write
-# `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. Add `out="my-run"` to the call to get a report, and to be able to resume.
-
-# %%
-scale, device = experiments.scale_and_device()
-pool_of = check.pool.yours_or_ours(pool)
-
-
-class Anywhere(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.features = images.FiveLayerCNN().features
-        self.classify = nn.Sequential(nn.BatchNorm1d(32), nn.Linear(32, 10))
-
-    def forward(self, X):
-        return self.classify(pool_of(self.features(X[:, None])))
-
-
-def pooled_cnn():
-    return Anywhere()
-
-
-# %%
-smaller = {"datasets": "spread", "sizes": 1280, "test_size": 500, "epochs": 3, "progress": False}
-table = experiments.run(
-    "image-mnist",
-    scale,
-    device=device,
-    methods=["cnn", pooled_cnn],
-    **smaller if scale == "quick" else {},
-)
-summary = experiments.summarise(table)
-plots.show(
-    plots.digit_effects(summary), "The pooled network's accuracy hardly falls with the entropy."
-)
-if scale == "full":
-    for against in ("epoch", "n"):
-        plots.show(
-            plots.digit_learning_curves(summary, "cnn", against), "The CNN's learning curves."
-        )
-single = summary.query("dataset == 'spread' and count == 1 and epoch == 3")
-single = single[single.n == single.n.min()].pivot_table("mean", "method", "spread")
-assert single[np.inf]["pooled_cnn"] > single[np.inf]["cnn"] + 0.1
-single.round(2)
-
-# %% [markdown]
-# **(a)** Why is the pooled network's solid line flat, and why is its dotted one lower? **(b)** Name a task on which the pooled network must fail.
+# *Difficulty ●●● · 60 minutes*
+#
+# Write the whole study. Start from this specification, and not from the lecture's cells.
+#
+# The lecture drew a fixed number of objects into a frame of 28 × 28, and its CNN had weights for each of 7 × 7 places. **Your generator follows the Poisson model, in a frame of any size. Your network takes images of any size, and gives the same answer wherever the object lies.**
+#
+# `scenes(stamps, intensity, noise, rng)` works in NumPy. It makes one image for each of the $B$ stamps, which have the side $s$. The intensity has one entry for each place of a stamp's top left corner. It must
+#
+# 1. make the images just large enough to hold a stamp at every place;
+# 2. draw each image's count from the Poisson law, *given that it is not 0*, so that every image has a label;
+# 3. lay that many copies of the stamp over a fresh background, by masked addition. The mask is the stamp's pixels above 0, and the background is normal noise with the standard deviation `noise`, clipped to $[0, 1]$.
+#
+# `fit(X, y, epochs)` gets images $(B, n, m)$ and labels from 0 to 9, as tensors on one device. It must
+#
+# 4. build a CNN with the lecture's two convolutions, which then keeps only each channel's largest response, and turns those 32 numbers into 10 logits;
+# 5. standardise the 32 numbers before the last layer, with `nn.BatchNorm1d`. This layer standardises each number over the batch. Without it, the network learns far more slowly;
+# 6. train it as in the lecture, on all the images, and return it in evaluation mode, by `.eval()`. The normalising layer then uses averages that it stored during training, so that an image's logits no longer depend on its batch.
 #
 # <details><summary>Hint 1</summary>
 #
-# What does each network know about a pattern after its last pooling? Here one unit sees about 8 × 8 pixels.
+# A draw from a law "given that it is not 0" is the first draw that is not 0. Your functions from exercises 3, 4 and 7 do much of the rest.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# In `scenes`, start with all the backgrounds, and then loop over the images and their places. The module has two parts, the layers before the global pooling and those after it. The normalising layer cannot train on a batch of one image, so cut the shuffled rows into batches of nearly equal size.
 #
 # </details>
 
-# %% [markdown] answer="experiment" points=2
-# **Answer.** (a) For scattered digits, the talk's CNN must learn a digit in each place apart, while every example teaches the pooled network about all places. So entropy is a cost
-# for a network that depends on the place, and not a property of the task alone. With three copies it does worse than with one: they overlap, and make patterns that no digit has.
+
+# %% answer="scene_learner"
+# BEGIN SOLUTION
+# STUDENT: # Your module goes here.
+class Anywhere(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.features = nn.Sequential(
+            nn.Conv2d(1, 16, 3, padding=1),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Conv2d(16, 32, 3, padding=1),
+            nn.ReLU(),
+        )
+        self.classify = nn.Sequential(nn.BatchNorm1d(32), nn.Linear(32, 10))
+
+    def forward(self, X):  # X: (B, n, m)
+        return self.classify(pool(self.features(X[:, None])))
+
+
+# END SOLUTION
+
+
+class SceneLearner:
+    def scenes(
+        self, stamps: np.ndarray, intensity: np.ndarray, noise: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Images (B, n, m), from stamps (B, s, s) and an intensity (n - s + 1, m - s + 1)."""
+        # BEGIN SOLUTION
+        s = stamps.shape[1]
+        shape = len(stamps), intensity.shape[0] + s - 1, intensity.shape[1] + s - 1
+        X = np.clip(noise * rng.normal(size=shape), 0, 1)
+        for image, stamp in zip(X, stamps, strict=True):
+            places = []
+            while len(places) == 0:
+                places = sample_places(intensity, rng)
+            for row, column in places:
+                box = image[row : row + s, column : column + s]
+                box[:] = masked_add(stamp, stamp > 0, box)
+        return X
+        # END SOLUTION
+
+    def fit(self, X: Tensor, y: Tensor, epochs: int) -> nn.Module:
+        """The trained network, from images (B, n, m) to logits (B, 10)."""
+        # BEGIN SOLUTION
+        model = Anywhere().to(X.device)
+        optimiser = torch.optim.Adam(model.parameters(), lr=0.003)
+        for _ in range(epochs):
+            for batch in torch.randperm(len(X), device=X.device).tensor_split(1 + len(X) // 64):
+                optimiser.zero_grad()
+                nn.functional.cross_entropy(model(X[batch]), y[batch]).backward()
+                optimiser.step()
+        return model.eval()
+        # END SOLUTION
+
+
+# %% check="scene_learner" points=6
+check.scene_learner(SceneLearner)
+
+# %% [markdown]
+# ## 9. The full experiment: what does entropy cost?
 #
-# (b) Any in which place or number is the label: "is the digit on the left?", or "how many are there?" A maximum is the same for one copy as for three.
+# *Difficulty ●○○ · 20 minutes*
+#
+# You now repeat the talk's study of the spatial distribution, on MNIST. Your generator scatters digits of side 10 ever more widely. The total intensity is 1/2, so that three images in four hold a single digit. On these scenes we train your network, and the lecture's. **Predict** both curves of the accuracy against the entropy.
+#
+# | scale | seeds | training images | epochs | cost |
+# |---|---|---|---|---|
+# | `quick` (the default) | 1 | 1,500 | 3 | about 20 seconds |
+# | `full` | 5 | 8,000 | 5 | 25,000 steps: about 8 minutes on one core |
+#
+# For the full run, write `scale = "full"` under the first line below, or start JupyterLab with `NQKIT_SCALE=full`. A GPU is used if there is one. The full run is saved in `runs/set-09`, and resumes if you interrupt it.
+
+# %% tags=["experiment"]
+scale, device = experiments.scale_and_device()
+size = experiments.choose_slice(
+    "set-09",
+    scale,
+    study="10 seeds of three studies, with up to 60,000 digits",
+    quick={"replications": 1, "spreads": (0, 2, 100), "n": 1500, "epochs": 3, "seconds": 20},
+    full={"replications": 5, "spreads": (0, 1, 2, 100), "n": 8000, "epochs": 5, "seconds": 480},
+)
+
+Learner = check.scene_learner.yours_or_ours(SceneLearner)
+name = "Your network" if Learner is SceneLearner else "The library's pooled network"
+mnist, mnist_labels = data.load_mnist()
+
+
+def lecture_cnn(X, y, epochs):
+    [fit] = train(
+        images.FiveLayerCNN,
+        lambda model, X, y: nn.functional.cross_entropy(model(X), y),
+        Replication((X, y), seed=torch.initial_seed()),
+        Training(learning_rate=0.003, batch_size=64, max_epochs=epochs),
+        device=device,
+    )
+    return fit.model.to(device)
+
+
+def one_replication(seed):
+    rng, rows = np.random.default_rng(seed), []
+    chosen = rng.permutation(len(mnist))[: size.n + 500]  # The first 500 are for testing.
+    stamps = images.resize_objects(mnist[chosen], 10).numpy()
+    y = torch.tensor(mnist_labels[chosen], device=device)
+    for spread in size.spreads:
+        intensity = images.gaussian_intensity((28, 28), 10, spread, total=0.5).numpy()
+        X = torch.tensor(Learner().scenes(stamps, intensity, 0.0, rng)).float().to(device)
+        for network, fit in [(name, Learner().fit), ("The lecture's CNN", lecture_cnn)]:
+            torch.manual_seed(seed)
+            logits = fit(X[500:], y[500:], size.epochs)(X[:500])
+            accuracy = (logits.argmax(dim=1) == y[:500]).float().mean().item()
+            rows.append([network, images.spatial_entropy(intensity), accuracy])
+    return pd.DataFrame(rows, columns=["network", "entropy", "accuracy"])
+
+
+print(f"{name} trains on {device} ...")
+results = experiments.replicate(one_replication, range(size.replications), size.out)
+
+# %% tags=["hide-input"]
+import seaborn as sns
+
+fig, ax = plt.subplots(figsize=(7, 3))
+lines = {"hue": "network", "style": "network", "markers": True, "dashes": False}
+sns.lineplot(results, x="entropy", y="accuracy", errorbar=("se", 2), ax=ax, **lines)
+ax.set(xlabel="spatial entropy S", ylabel="test accuracy", ylim=(0, 1))
+ax.legend(loc="lower left")
+plots.show(fig, "The lecture's CNN falls with the entropy. The pooled network falls far less.")
+results.round(2).pivot_table("accuracy", "network", "entropy").round(2)
+
+# %% tags=["claims"]
+assert name == "Your network"
+curves = results.pivot_table("accuracy", "entropy", "network")
+falls = curves.iloc[0] - curves.iloc[-1]
+assert falls[name] < falls["The lecture's CNN"] / 2 and curves.iloc[-1].idxmax() == name
+
+# %% [markdown]
+# Figure @study. The accuracy on new scenes. With several seeds, the bands are two standard errors.
+#
+# **(a)** Why is your network's curve so much flatter? Is entropy then a property of the task, or of the network? **(b)** Name a task on which it must fail.
+
+# %% [markdown] answer="experiment" points=2
+# **Answer.** (a) The lecture's CNN must learn a digit in each place separately, while every example teaches the pooled network about all places. So entropy is a cost for a network that depends on the place, and not a property of the task alone. The pooled network pays in another way: it knows only which patterns of 8 × 8 pixels occur, and not how they are arranged. For digits this small, that is nearly enough.
+#
+# (b) Any task in which the place or the number is the label: "is the digit on the left?", or "how many are there?" A maximum is the same for one copy as for three.
+
+# %% [markdown]
+# ## 10. Open problem: a background that gives the answer away
+#
+# *Difficulty ●●● · 60 minutes · no check*
+#
+# The model lets the background depend on the objects, as grass does on cows. Design such a background, and find out when a network learns it in the place of the object. Report your design and your findings below.
+#
+# | points | for |
+# |---|---|
+# | 1 | a background that depends on the label, with a setting for how reliably it does, and a test set in which it no longer does |
+# | 1 | a prediction from one of the lecture's four numbers, stated before the run, and the experiment that tests it |
+# | 1 | both accuracies over at least three seeds, with standard errors, and a conclusion that matches them |
+
+# %% [markdown] answer="open_problem" points=3
+# **One answer.** Let the background's standard deviation be $0.05 + 0.04\,c$. In training, $c$ is the label with probability 0.9, and otherwise a random digit. In the second test set, $c$ is always random. The gap between the two test accuracies measures how much the network leans on the background.
+#
+# The SNR predicts that the gap is largest for small objects: their signal is weak, while the background fills nearly the whole image. So vary the side from 6 to 20. A network that uses the background alone can reach at most 91% in the first test, and only guesses in the second.
+#
+# A good answer has a control, a network trained with $c$ always random, since the second test may simply be harder. It also notes that $Y = f^*(X_{\rm obj})$ is still true. The assumption says what the label depends on, and not what a network will use.
+
+# %% [markdown]
+# ## 11. ★ Theory: the price of not knowing the place
+#
+# *Difficulty ●●● · 30 minutes · pen and paper*
+#
+# Take the simplest detector. A feature map has $N$ entries, each with independent standard normal noise. If an object is present, it adds $a$ to one of them, and each place is equally likely. We say "present" if the map's maximum exceeds $t$.
+#
+# **(a)** Show that $t = \sqrt{2 \log(N/\alpha)}$ keeps the probability of a false alarm below $\alpha$. You may use $P(Z > t) \le e^{-t^2/2}$.
+#
+# **(b)** How large must $a$ be, so that the object is found at least half of the time? Write it with the entropy $S$. How large would it have to be if we took the map's *mean* instead?
+#
+# <details><summary>Hint 1</summary>
+#
+# The maximum exceeds $t$ only if some entry does.
+#
+# </details>
+# <details><summary>Hint 2</summary>
+#
+# Add up the $N$ probabilities. In (b), look at the object's own entry alone. For the mean, compare its signal $a/N$ with its standard deviation.
+#
+# </details>
+
+# %% [markdown] answer="detection" points=2
+# **Answer.** (a) By the union bound, a false alarm has a probability of at most $N e^{-t^2/2} = \alpha$.
+#
+# (b) The object's own entry exceeds $t$ half of the time if $a = t$. With $S = \log N$, it is enough that $a = \sqrt{2\,(S + \log(1/\alpha))}$. So the squared signal that we need grows only in proportion to the entropy. The mean has the signal $a/N$ and the standard deviation $1/\sqrt N$, so it needs $a$ of the order $\sqrt N = e^{S/2}$. That is why we pool by the maximum when objects are small.
 
 # %% [markdown]
 # ## Where you stand
 #
-# To pick up another day, choose Run ▸ Run All Cells. It passes over unsolved exercises, and ends here.
+# After this set, go on to [lecture 10](../lectures/10_pretrained_networks.ipynb).
 
 # %%
 nqkit.show_progress("09")

@@ -8,10 +8,11 @@ import torch
 from scipy import signal, stats
 
 from nqkit.checks.base import Check
+from nqkit.checks.scene_learner_build import scene_learner
 from nqkit.checks.values import Case, Function, random_tensor, show_inputs
 from nqkit.core.validation import Array
 
-__all__ = ["feature_map", "masked_add", "pool", "sample_places", "snr"]
+__all__ = ["feature_map", "masked_add", "pool", "sample_places", "scene_learner", "snr"]
 
 
 def _addition_cases() -> Iterator[Case]:

@@ -10,11 +10,12 @@ from scipy import stats
 from torch import Tensor
 
 from nqkit.checks.base import Check
+from nqkit.checks.doubly_robust_build import doubly_robust
 from nqkit.checks.values import Case, Function, random_tensor
 from nqkit.core.validation import Array
 from nqkit.interference import grid_graph
 
-__all__ = ["dr_scores", "interval", "pie_summary", "weight"]
+__all__ = ["doubly_robust", "dr_scores", "interval", "pie_summary", "weight"]
 
 
 def _summary_cases() -> Iterator[Case]:

@@ -7,10 +7,11 @@ import numpy as np
 
 from nqkit import interference
 from nqkit.checks.base import Check
+from nqkit.checks.fitted_q_build import endless_q
 from nqkit.checks.values import Case, Function
 from nqkit.core.validation import Array
 
-__all__ = ["fqe_step", "imbalance", "top_k", "transitions"]
+__all__ = ["endless_q", "fqe_step", "imbalance", "top_k", "transitions"]
 
 
 def _top_k_cases() -> Iterator[Case]:

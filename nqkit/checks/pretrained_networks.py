@@ -8,11 +8,12 @@ import torch
 from torch import Tensor
 
 from nqkit.checks.base import Check
+from nqkit.checks.snr_study_build import snr_study
 from nqkit.checks.values import Case, random_tensor
 from nqkit.core.validation import Array
 from nqkit.images import map_snr
 
-__all__ = ["band", "cut_out", "group_loss", "layer_snr"]
+__all__ = ["band", "cut_out", "group_loss", "layer_snr", "snr_study"]
 
 
 def _cut_cases() -> Iterator[Case]:

@@ -1,8 +1,8 @@
 """Off-policy evaluation when neighbours interfere: part 3 of the talk.
 
 A region's outcome depends on its neighbours' actions as well as its own. From days logged under
-one policy, we estimate what another would bring. Lecture 07 treats days of one step, and lecture 08
-days of many. Read the files in this order.
+one policy, we estimate what another would bring. Lecture 07 treats days of one step, and lectures
+08 and 08b days of many. Read the files in this order.
 
 One step:
 

@@ -33,6 +33,8 @@ def evaluate_policy(
     normalise: bool = False,
     folds: int = 2,
     region_effects: bool | None = None,
+    hops: int = 1,
+    pooled: bool = False,
     steps: int = 400,
     seed: int = 0,
     device: str | torch.device = "auto",
@@ -44,8 +46,8 @@ def evaluate_policy(
     :math:`Y_{it}` is the outcome of region i, one of R, at step t, counted from 0. :math:`\gamma`
     is the discount, and :math:`E_\pi` says that the policy has acted all day. Days of one step take
     an outcome model and matching weights, which lecture 07 derives. Longer days take fitted Q
-    evaluation and occupancy ratios, which lecture 08 derives. The interval measures the luck of the
-    days, and covers no bias of the model.
+    evaluation and occupancy ratios, which lectures 08 and 08b derive. The interval measures the
+    luck of the days, and covers no bias of the model.
 
     Parameters
     ----------
@@ -76,6 +78,11 @@ def evaluate_policy(
     region_effects : bool, optional
         Whether regions may differ in ways that their states do not show. The default is True
         if the log has a time axis.
+    hops : int
+        How many rings of regions the summary covers, each with a mean of its own. Ring 1 is the
+        neighbours, and ring 2 their other neighbours.
+    pooled : bool
+        Whether the summary also holds the mean over the whole city.
     steps : int
         Optimiser steps of the first regression. Each later one takes a quarter as many.
     seed : int
@@ -119,6 +126,7 @@ def evaluate_policy(
     check_fraction("coverage", coverage)
     check_count("steps", steps)
     check_flag("normalise", normalise)
+    check_flag("pooled", pooled)
     check_flag("region_effects", region_effects or False)
     if not isinstance(tolerance, Real) or not float(tolerance) >= 0:
         raise UserError(f"tolerance must be 0 or more; got {tolerance!r}.")
@@ -127,6 +135,7 @@ def evaluate_policy(
     target = log.target_actions(policy)
     effects = log.steps is not None if region_effects is None else region_effects
     fitting: dict[str, Any] = {"folds": folds, "region_effects": effects, "steps": steps}
+    fitting |= {"hops": hops, "pooled": pooled}
     report: dict[str, Any] = {"estimator": estimator, "coverage": coverage, "normalise": normalise}
     if log.steps is None:
         with progress("Evaluating", 2, unit="stage") as advance:

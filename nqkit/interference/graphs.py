@@ -196,6 +196,19 @@ def as_graph(adjacency: Any) -> Graph:
     return adjacency if isinstance(adjacency, Graph) else Graph(adjacency)
 
 
+def rings(graph: Graph, hops: int) -> list[Graph]:
+    """For k from 1 to ``hops``, the graph that joins regions exactly k borders apart."""
+    check_count("hops", hops)
+    if hops > 1 and hops >= graph.regions:
+        raise UserError(f"hops is {hops}, but the city has only {graph.regions} regions.")
+    found, seen = [graph], graph.adjacency + sparse.eye_array(graph.regions)
+    while len(found) < hops:
+        reached = (found[-1].adjacency @ graph.adjacency).astype(bool) > seen.astype(bool)
+        found.append(Graph(reached))
+        seen = seen + reached
+    return found
+
+
 def grid_graph(rows: int, columns: int | None = None, *, diagonal: bool = True) -> Graph:
     """A city of squares, numbered row by row. Opposite sides of the grid do not touch.
 

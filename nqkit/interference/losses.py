@@ -58,7 +58,7 @@ def minimax_loss(
     Here h is any function of norm at most 1 in the space of a Gaussian kernel of peak 1. K is that
     kernel's matrix on the points :math:`(Z'^\pi, Z, Z_0^\pi)`, and c has one entry for each point.
     There are :math:`2n + n_0` of them, so this suits small samples. ``evaluate_policy`` balances
-    random features instead. Lecture 08 derives both.
+    random features instead. Lecture 08b derives both.
 
     Parameters
     ----------

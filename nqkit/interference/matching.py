@@ -6,7 +6,7 @@ import numpy as np
 
 from nqkit.core.progress import each
 from nqkit.core.validation import Array
-from nqkit.interference.graphs import Graph
+from nqkit.interference.graphs import Graph, rings
 
 MOST_ENUMERATED_NEIGHBOURS = 12
 SAMPLED_PATTERNS = 2048
@@ -23,6 +23,8 @@ def matching_weights(
     tolerance: float,
     *,
     seed: int = 0,
+    hops: int = 1,
+    pooled: bool = False,
 ) -> tuple[Array, Array]:
     r"""The importance weight of each region on each day, and the chance that its neighbours match.
 
@@ -51,6 +53,9 @@ def matching_weights(
         tau. Less gives less bias and more variance.
     seed : int
         Fixes the sampled patterns.
+    hops, pooled
+        Which means the summary holds, as for ``OutcomeNetwork``. Every region that enters one
+        counts as a neighbour here.
 
     Returns
     -------
@@ -83,8 +88,11 @@ def matching_weights(
     """
     b, rng = np.broadcast_to(propensity, actions.shape), np.random.default_rng(seed)
     matches, chances = np.ones(actions.shape, dtype=bool), np.ones(actions.shape)
-    for i in each("Matching", np.flatnonzero(graph.degrees).tolist()):
-        near = graph.neighbours(i)
+    around = rings(graph, hops)
+    for i in each("Matching", range(graph.regions)):
+        near, members = _reach(around, pooled, i)
+        if not len(near):
+            continue
         exact = len(near) <= MOST_ENUMERATED_NEIGHBOURS
         flips = len(near) * (2 ** len(near) if exact else SAMPLED_PATTERNS)
         piece = max(1, FLIPS_PER_PIECE // flips)
@@ -92,13 +100,21 @@ def matching_weights(
             days = slice(start, start + piece)
             goal, chance = target[days][:, near], b[days][:, near]
             # Work with flips: where a pattern differs from the target, and how likely that is.
-            steps = (1 - 2 * goal)[..., None] * shifts[days][:, near] / len(near)
+            moves = (1 - 2 * goal)[..., None] * shifts[days][:, near]
+            steps = np.concatenate([moves * share[:, None] for share in members], axis=-1)
             rest = steps, actions[days][:, near] != goal, np.abs(goal - chance), tolerance
             found = _by_enumeration(*rest) if exact else _by_sampling(*rest, rng)
             matches[days, i], chances[days, i] = found
     own_chance = np.where(target == 1, b, 1 - b)
     counted = matches & (actions == target)
     return np.divide(1, own_chance * chances, where=counted, out=np.zeros(b.shape)), chances
+
+
+def _reach(around: list[Graph], pooled: bool, i: int) -> tuple[np.ndarray, list[Array]]:
+    """The other regions in region i's summary, and their shares in each of its means."""
+    groups = [ring.neighbours(i) for ring in around] + [np.arange(around[0].regions)] * pooled
+    near = np.setdiff1d(np.concatenate(groups), i)
+    return near, [np.isin(near, group) / max(1, len(group)) for group in groups]
 
 
 def _passes(flips: Array, steps: Array, tolerance: float) -> np.ndarray:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from nqkit.core.layers import mlp
 from nqkit.core.validation import check_choice
 from nqkit.errors import UserError
-from nqkit.interference.graphs import Graph
+from nqkit.interference.graphs import Graph, rings
 
 MakePhi = Callable[[int], nn.Module]
 
@@ -50,6 +51,9 @@ class OutcomeNetwork(nn.Module):
     All regions share phi and psi. A mean forgets how many terms it had, so psi also gets the
     degree d_i. A region without neighbours has m_i = 0.
 
+    Over time, effects travel beyond the neighbours. The summary may then hold further means of the
+    same phi, side by side: over wider rings, and over the whole city. Lecture 08b tries both.
+
     Parameters
     ----------
     graph : Graph
@@ -61,6 +65,10 @@ class OutcomeNetwork(nn.Module):
         module from (..., inputs) to (..., any size).
     embedding : bool
         Whether psi also gets a few learned numbers for each region.
+    hops : int
+        How many rings have a mean of their own. Ring k holds the regions that are k borders away.
+    pooled : bool
+        Whether the summary ends with the mean over all regions.
 
     See Also
     --------
@@ -78,22 +86,33 @@ class OutcomeNetwork(nn.Module):
     neighbours: Tensor
     counts: Tensor
     degrees: Tensor
+    pooled = False  # For networks that were pickled without it.
 
     def __init__(
-        self, graph: Graph, features: int, model: str | MakePhi = "pie", *, embedding: bool = False
+        self,
+        graph: Graph,
+        features: int,
+        model: str | MakePhi = "pie",
+        *,
+        embedding: bool = False,
+        hops: int = 1,
+        pooled: bool = False,
     ) -> None:
         super().__init__()
-        for name, ends in zip(("regions", "neighbours"), graph.edges(), strict=True):
+        self.pooled, around = pooled, rings(graph, hops)
+        # Region i's ring k adds up in row i * hops + k.
+        edges = [(i * hops + k, j) for k, ring in enumerate(around) for i, j in [ring.edges()]]
+        for name, ends in zip(("regions", "neighbours"), np.hstack(edges), strict=True):
             self.register_buffer(name, torch.tensor(ends, dtype=torch.long))
-        degrees = torch.tensor(graph.degrees, dtype=torch.float32)[:, None]
-        self.register_buffer("counts", degrees.clamp(min=1))
-        spread = degrees.std(correction=0).clamp(min=1)
-        self.register_buffer("degrees", (degrees - degrees.mean()) / spread)
+        degrees = torch.tensor(np.column_stack([ring.degrees for ring in around])).float()
+        self.register_buffer("counts", degrees.clamp(min=1).reshape(-1, 1))
+        spread = degrees.std(dim=0, correction=0).clamp(min=1)
+        self.register_buffer("degrees", (degrees - degrees.mean(dim=0)) / spread)
         self.phi = _build_phi(model, features + 1)
         self.embedding = nn.Parameter(0.1 * torch.randn(graph.regions, EMBEDDING_SIZE * embedding))
         with torch.no_grad():
             size = self.summary(torch.zeros(graph.regions, features + 1)).shape[-1]
-        inputs = features + 2 + size + self.embedding.shape[1]
+        inputs = features + 1 + size + hops + self.embedding.shape[1]
         self.psi = mlp(inputs, HIDDEN, 1, activation=nn.SiLU)
 
     def summary(self, own: Tensor) -> Tensor:
@@ -109,11 +128,16 @@ class OutcomeNetwork(nn.Module):
         Returns
         -------
         Tensor of shape (..., R, q)
-            m, where q is the size of phi's output.
+            m, where q is the size of phi's output, times the number of means.
         """
         each = self.phi(own)
         sent = each.index_select(-2, self.neighbours)
-        return torch.zeros_like(each).index_add(-2, self.regions, sent) / self.counts
+        zeros = each.new_zeros(*each.shape[:-2], len(self.counts), each.shape[-1])
+        means = zeros.index_add(-2, self.regions, sent) / self.counts
+        m = means.reshape(*each.shape[:-1], -1)
+        if not self.pooled:
+            return m
+        return torch.cat([m, each.mean(dim=-2, keepdim=True).expand_as(each)], dim=-1)
 
     def forward(self, x: Tensor, a: Tensor) -> Tensor:
         """Predict the outcome of every region at once.

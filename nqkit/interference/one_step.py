@@ -22,6 +22,8 @@ class CrossFit(NamedTuple):
     folds: list[Fold]
     models: list[OutcomeModel]
     seed: int
+    hops: int = 1
+    pooled: bool = False
 
     def evaluate(self, target: Array, tolerance: float, **options: Any) -> PolicyValue:
         """The estimates for the policy with these actions. ``options`` go to ``combine``."""
@@ -31,8 +33,9 @@ class CrossFit(NamedTuple):
             # phi can be rescaled at will, so distances are measured against m's own spread.
             m = model.summary(log.states[train], log.actions[train])
             shifts = model.shifts(X) / (np.sqrt(m.var(axis=(0, 1)).sum()) or 1)
+            rows = shifts, A, target[test], log.propensity[test]
             w, chance = matching_weights(
-                log.graph, shifts, A, target[test], log.propensity[test], tolerance, seed=self.seed
+                log.graph, *rows, tolerance, seed=self.seed, hops=self.hops, pooled=self.pooled
             )
             direct, residuals = model.predict(X, target[test]), Y - model.predict(X, A)
             parts.append(Pieces(test, direct, w[:, None], Y[:, None], residuals[:, None]))
@@ -49,6 +52,8 @@ def cross_fit(
     *,
     folds: int = 2,
     region_effects: bool = False,
+    hops: int = 1,
+    pooled: bool = False,
     steps: int = 400,
     device: str | torch.device = "auto",
 ) -> list[CrossFit]:
@@ -59,8 +64,9 @@ def cross_fit(
         for k, (train, _) in enumerate(split):
             rows = log.states[train], log.actions[train], log.outcomes[train]
             problems.append(Problem(Inputs.of(rows[0], region_effects), *rows, folds * seed + k))
-    models = regress(builder(logs[0], model, region_effects), problems, steps, device)
+    make_network = builder(logs[0], model, region_effects, hops, pooled)
+    models = regress(make_network, problems, steps, device)
     return [
-        CrossFit(log, splits[i], models[i * folds : (i + 1) * folds], seeds[i])
+        CrossFit(log, splits[i], models[i * folds : (i + 1) * folds], seeds[i], hops, pooled)
         for i, log in enumerate(logs)
     ]

@@ -18,6 +18,7 @@ from nqkit.interference.regression import Inputs, OutcomeModel, Problem, builder
 from nqkit.interference.scores import Fold, Pieces, PolicyValue, combine, split_days
 
 MOST_SWEEPS = 50
+_REMARK = "This interval leaves out the model's bias, which over time is often the larger error."
 Index = int | slice
 
 
@@ -74,6 +75,8 @@ def evaluate_over_time(
     horizon: str = "finite",
     folds: int = 2,
     region_effects: bool = True,
+    hops: int = 1,
+    pooled: bool = False,
     steps: int = 400,
     device: str | torch.device = "auto",
     **options: Any,
@@ -84,7 +87,8 @@ def evaluate_over_time(
         for log, target, seed in zip(logs, targets, seeds, strict=True)
         for k, fold in enumerate(split_days(log.days, folds, seed))
     ]
-    make_network, T = builder(logs[0], model, region_effects), logs[0].actions.shape[1]
+    make_network = builder(logs[0], model, region_effects, hops, pooled)
+    T = logs[0].actions.shape[1]
     if horizon == "finite":
         shares = gamma ** np.arange(T) / np.sum(gamma ** np.arange(T))
         fitted = _fitted_q(
@@ -100,7 +104,7 @@ def evaluate_over_time(
         last = _fitted_q(make_network, parts, [(NOW, NEXT)] * count, gamma, steps, device)[-1]
         pieces = [_infinite_horizon(p, last[i], gamma) for i, p in enumerate(each("Ratios", parts))]
     by_log = [pieces[i : i + folds] for i in range(0, len(parts), folds)]
-    return [combine(own, shares, gamma=gamma, **options) for own in by_log]
+    return [combine(own, shares, gamma=gamma, remark=_REMARK, **options) for own in by_log]
 
 
 # Pairs of steps within a day. A day's last step has no successor.

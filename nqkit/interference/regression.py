@@ -138,10 +138,14 @@ def _copier(source: nn.Module) -> Callable[[nn.Module], object]:
     return lambda network: network.load_state_dict(source.state_dict())
 
 
-def builder(log: Log, model: str | MakePhi, region_effects: bool) -> Callable[[], nn.Module]:
+def builder(
+    log: Log, model: str | MakePhi, region_effects: bool, hops: int = 1, pooled: bool = False
+) -> Callable[[], nn.Module]:
     """A function that makes the untrained network for this log."""
     features = log.states.shape[-1] * (2 if region_effects else 1)
-    return lambda: OutcomeNetwork(log.graph, features, model, embedding=region_effects)
+    return lambda: OutcomeNetwork(
+        log.graph, features, model, embedding=region_effects, hops=hops, pooled=pooled
+    )
 
 
 def fit_outcome(

@@ -62,6 +62,7 @@ class _Basis(NamedTuple):
     estimator: str
     coverage: float
     fingerprint: int
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ class PolicyValue:
 
     def __repr__(self) -> str:
         low, high = self.interval
-        return f"PolicyValue(value={self.value:.5g}, interval=({low:.5g}, {high:.5g}))"
+        text = f"PolicyValue(value={self.value:.5g}, interval=({low:.5g}, {high:.5g}))"
+        return f"{text}\n{self._basis.remark}" if self._basis and self._basis.remark else text
 
 
 def value_based(direct: Array) -> Array:
@@ -149,7 +151,7 @@ def importance_sampling(w: Array, outcomes: Array, shares: Array, normalise: boo
     .. math:: \mathrm{IS}_s = \sum_t c_t \frac{1}{R} \sum_i w_{sti} Y_{sti}
 
     On day s, at step t and in region i, the weight w makes the logged outcome Y stand for the
-    policy's. It is a matching weight in lecture 07, and an occupancy ratio in lecture 08.
+    policy's. It is a matching weight in lecture 07, and an occupancy ratio in lecture 08b.
 
     Parameters
     ----------
@@ -191,7 +193,7 @@ def doubly_robust(
 
     For one step e = Y - f. Over time it is the Bellman residual, Y + gamma Q(next) - Q. The mean
     is right if either the model or the weights are. Both rest on the same summary of the
-    neighbours, so a wrong summary stays wrong. Lecture 07 introduces it, and lecture 08 shows why
+    neighbours, so a wrong summary stays wrong. Lecture 07 introduces it, and lecture 08b shows why
     one right half is enough.
 
     Parameters
@@ -226,6 +228,7 @@ def combine(
     coverage: float = 0.95,
     normalise: bool = False,
     gamma: float = 1.0,
+    remark: str = "",
 ) -> PolicyValue:
     """Join the folds, and average. ``shares`` (T,) says how much each step counts."""
     days, *rest = (np.concatenate(part) for part in zip(*folds, strict=True))
@@ -244,7 +247,7 @@ def combine(
         "effective_size": kish_size(w),
     }
     fingerprint = zlib.crc32(np.append(outcomes, gamma).tobytes())
-    return _average(daily, w, overlap, _Basis(estimator, coverage, fingerprint))
+    return _average(daily, w, overlap, _Basis(estimator, coverage, fingerprint, remark))
 
 
 def _average(daily: pd.DataFrame, w: Array, overlap: dict, basis: _Basis) -> PolicyValue:

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 
 from nqkit.core.validation import Array, check_choice, check_count, check_fraction
-from nqkit.interference.graphs import grid_graph
+from nqkit.interference.graphs import grid_graph, rings
 from nqkit.interference.logs import Log, Policy, apply_policy
 from nqkit.interference.networks import MODELS
 from nqkit.interference.policies import top_k
@@ -27,7 +27,7 @@ class ThreeRegions:
     The next state is 1 with chance 0.3 + 0.2 x + 0.4 a - 0.25 nb(a), and the outcome is
     x (1 + a) - 0.5 nb(a x) plus normal noise of standard deviation 0.5. The first states are
     uniform. The log tosses fair coins, and the ``policy`` treats the first region of largest x.
-    Lecture 08 checks its estimators here.
+    Lectures 08 and 08b check their estimators here.
 
     Tables have 64 cells: 8 times the number of the city's state, plus that of its actions.
 
@@ -137,7 +137,9 @@ class ThreeRegions:
         visits = (1 - self.gamma) * np.linalg.solve(flow.T, self._chosen().mean(axis=0))
         return visits / self._logged_share(transitions)
 
-    def limit(self, model: str, transitions: int = 20) -> float:
+    def limit(
+        self, model: str, transitions: int = 20, *, hops: int = 1, pooled: bool = False
+    ) -> float:
         """What fitted Q evaluation gives with endless data and a perfect table for each region.
 
         Even PIE's limit misses ``value()``, because a neighbourhood is not a Markov state.
@@ -149,6 +151,8 @@ class ThreeRegions:
             all but their order.
         transitions : int
             Per logged day.
+        hops, pooled
+            The groups of regions that it sees so, as for ``evaluate_policy``.
 
         Returns
         -------
@@ -158,17 +162,21 @@ class ThreeRegions:
         check_choice("model", model, MODELS)
         share, values = self._logged_share(transitions)[:, None], []
         for i in range(3):
-            near = self.graph.neighbours(i)
-            x, a = self._x[:, near], self._a[:, near]
-            means, multiset = [x.mean(axis=1), a.mean(axis=1)], list(np.sort(2 * x + a).T)
-            summary = {"none": [], "mean-field": means, "pie": multiset}
-            seen = np.column_stack([self._x[:, i], self._a[:, i], *summary[model]])
+            own = [self._x[:, i], self._a[:, i]]
+            views = [ring.neighbours(i) for ring in rings(self.graph, hops)] + [range(3)] * pooled
+            seen = np.column_stack(own + [self._seen(model, list(near)) for near in views])
             groups = np.unique(seen, axis=0, return_inverse=True)[1].ravel()
             H = np.eye(groups.max() + 1)[groups]
             drift = H - self.gamma * self._moves @ self._chosen() @ H
             Q = H @ np.linalg.solve((share * H).T @ drift, (share * H).T @ self._rewards[:, i])
             values.append((1 - self.gamma) * (self._chosen() @ Q).mean())
         return float(np.mean(values))
+
+    def _seen(self, model: str, regions: list[int]) -> Array:
+        x, a = self._x[:, regions], self._a[:, regions]
+        if model == "mean-field":
+            return np.column_stack([x.sum(axis=1), a.sum(axis=1)])
+        return np.sort(2 * x + a) if model == "pie" else x[:, :0]
 
     def cells(self, log: Log, policy: Policy | None = None) -> np.ndarray:
         """The cell of each day and step.

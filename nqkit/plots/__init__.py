@@ -23,6 +23,9 @@ from nqkit.plots.diagrams import (
     nq_architecture,
     pie_architecture,
     replay_diagram,
+    residual_diagram,
+    sam_diagram,
+    vit_diagram,
 )
 from nqkit.plots.estimates import error_panels, invariance_figure, policy_errors, tolerance_figure
 from nqkit.plots.games import breakout_episode, cartpole
@@ -82,6 +85,8 @@ __all__ = [
     "region_map",
     "replay_diagram",
     "replication_dots",
+    "residual_diagram",
+    "sam_diagram",
     "score_panels",
     "show",
     "support_figure",
@@ -91,4 +96,5 @@ __all__ = [
     "transformer_diagram",
     "uci_figure",
     "use_style",
+    "vit_diagram",
 ]

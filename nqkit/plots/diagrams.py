@@ -133,7 +133,7 @@ def course_map() -> Figure:
         "11": (5.9, 0.3, "kernel embeddings"),
         "12": (8.9, 0.85, "kernels in\nreinforcement learning"),
         "07": (0.8, 1.4, "interference"),
-        "08": (3.0, 1.4, "policy evaluation"),
+        "08": (3.0, 1.4, "and $\\bf{08b}$\npolicy evaluation"),
         "09": (0.8, 0.3, "images"),
         "10": (3.0, 0.3, "pretrained\nnetworks"),
     }
@@ -299,6 +299,81 @@ def replay_diagram() -> Figure:
     return _diagram(
         boxes, arrows, [*notes, (8.8, 0.6, "a gradient step:\n$Z(s, a)$ moves toward $y$", "black")]
     )
+
+
+def residual_diagram() -> Figure:
+    """Draw a residual block, with its skip connection.
+
+    Returns
+    -------
+    Figure
+        The first diagram of lecture 10.
+    """
+    boxes: dict[str, _Box] = {
+        "x": (0.4, 1.6, "$x$", None),
+        "first": (2.0, 0.2, "convolution,\nnormalisation", _LEARNED),
+        "relu": (4.0, 0.2, "ReLU", _FIXED),
+        "second": (6.0, 0.2, "convolution,\nnormalisation", _LEARNED),
+        "add": (7.7, 1.6, "add", _FIXED),
+        "last": (9.0, 1.6, "ReLU", _FIXED),
+        "out": (10.2, 1.6, " ", None),
+    }
+    arrows = [*_arrows_along([list(boxes)]), ("x", "add", "unchanged")]
+    figure = _diagram(boxes, arrows, [(7.35, 0.75, "$g(x)$", "black")])
+    figure.set_figheight(1.9)
+    return figure
+
+
+def vit_diagram() -> Figure:
+    """Draw a vision transformer: from patches to tokens, through attention, to the logits.
+
+    Returns
+    -------
+    Figure
+        The second diagram of lecture 10.
+    """
+    boxes: dict[str, _Box] = {
+        "photo": (0.75, 1.2, "\n\n" + " " * 18 + "\n", None),
+        "embed": (3.2, 1.2, "one linear layer,\n+ place code", _LEARNED),
+        "attend": (6.6, 1.2, "12 layers\nof attention", _LEARNED),
+        "logits": (9.7, 1.2, "logits", None),
+        "extra": (3.2, -0.2, "one extra token", _LEARNED),
+    }
+    arrows = [
+        ("photo", "embed", ""),
+        ("embed", "attend", "196 tokens"),
+        ("extra", "attend", ""),
+        ("attend", "logits", "  the extra token"),
+    ]
+    figure = _diagram(boxes, arrows, [(0.75, 0.1, "14 × 14 patches", "black")])
+    corners = np.linspace(-0.6, 0.6, 15)
+    rings = np.hypot(*np.meshgrid(corners[1:], corners[1:] + 0.1))
+    figure.axes[0].pcolor(0.75 + corners, 1.2 + 1.2 * corners, rings, cmap="bone", ec="w", zorder=4)
+    figure.set_figheight(2.1)
+    return figure
+
+
+def sam_diagram() -> Figure:
+    """Draw SAM2: a photo and a prompt are encoded apart, and decoded together into a mask.
+
+    Returns
+    -------
+    Figure
+        The third diagram of lecture 10.
+    """
+    boxes: dict[str, _Box] = {
+        "photo": (0.9, 1.6, "photo", None),
+        "encoder": (3.6, 1.6, "image encoder:\na large transformer", _LEARNED),
+        "prompt": (0.9, 0.0, "a point\nor a box", None),
+        "tokens": (3.6, 0.0, "prompt encoder", _LEARNED),
+        "decoder": (7.2, 0.8, "mask decoder:\na small transformer", _LEARNED),
+        "mask": (9.8, 0.8, "mask", None),
+    }
+    paths = [["photo", "encoder", "decoder", "mask"], ["prompt", "tokens", "decoder"]]
+    notes = [(5.7, 1.5, "feature maps", "black"), (5.4, 0.0, "tokens", "black")]
+    figure = _diagram(boxes, _arrows_along(paths), notes)
+    figure.set_figheight(1.9)
+    return figure
 
 
 def _arrows_along(paths: Iterable[list[str]]) -> list[tuple[str, str, str]]:

@@ -4,9 +4,10 @@ import ast
 import math
 import random
 from copy import deepcopy
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy import stats
@@ -14,7 +15,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import NearestNeighbors
 from torch import nn
 
-from nqkit import quantiles, rl, survival
+from nqkit import images, interference, quantiles, rl, survival
 from nqkit.checks import (
     CheckFailed,
     NotAttempted,
@@ -22,9 +23,13 @@ from nqkit.checks import (
     censoring,
     distributional_rl,
     error_and_rates,
+    image_model,
+    policy_evaluation,
+    pretrained_networks,
     quantile_crossing,
     quantiles_in_practice,
 )
+from nqkit.checks import interference as interference_checks
 from nqkit.classroom.grading.notebooks import read_cells, set_named
 from nqkit.classroom.grading.program import as_steps, steps_for
 from nqkit.classroom.locate import course_root
@@ -37,6 +42,16 @@ BUILDS = {
     "04": (distributional_rl.agent, "Agent"),
     "05": (censoring.fit_censored, "fit_censored"),
     "06": (censored_networks.summary_transformer, "SummaryTransformer"),
+    "07": (interference_checks.doubly_robust, "DoublyRobust"),
+    "08": (policy_evaluation.endless_q, "endless_q"),
+    "09": (image_model.scene_learner, "SceneLearner"),
+    "10": (pretrained_networks.snr_study, "SNRStudy"),
+}
+SHORTER = {
+    ": 6000": ": 2000",
+    '"sweeps": 50': '"sweeps": 2',
+    '"n": 1500, "epochs": 3': '"n": 300, "epochs": 2',
+    '"pets": 20': '"pets": 1',
 }
 
 
@@ -257,6 +272,150 @@ def lectures_transformer(inputs, width):
     return from_lecture("06", "FeatureTransformer")[1](inputs, width)
 
 
+class AnotherEstimator:
+    """Sums in the place of means, closures in the place of a module, and one day at a time."""
+
+    def __init__(self, adjacency, folds, tolerance, steps):
+        self.W, self.folds, self.tolerance, self.steps = adjacency, folds, tolerance, steps
+
+    def fit(self, X, A, Y):
+        inputs = X.shape[-1] + 1
+        first = nn.Sequential(nn.Linear(inputs, 32), nn.ReLU(), nn.Linear(32, 4)).to(X.device)
+        last = nn.Sequential(nn.Linear(inputs + 4, 32), nn.ReLU(), nn.Linear(32, 1)).to(X.device)
+
+        def own(x, a):
+            return torch.cat([(x - X.mean((0, 1))) / X.std((0, 1)), a[..., None]], -1)
+
+        def model(x, a):
+            seen = torch.cat([own(x, a), self.W @ first(own(x, a))], -1)
+            return Y.mean() + Y.std() * last(seen)[..., 0]
+
+        optimiser = torch.optim.Adam([*first.parameters(), *last.parameters()], lr=0.01)
+        for _ in range(self.steps):
+            optimiser.zero_grad()
+            (nn.functional.mse_loss(model(X, A), Y) / Y.var()).backward()
+            optimiser.step()
+        model.phi = lambda x, a: first(own(x, a))
+        return model
+
+    def scores(self, X, A, Y, A_pi, b):
+        fold, rows = np.arange(len(X)) % self.folds, []
+        models = [self.fit(*(v[fold != k] for v in (X, A, Y))) for k in range(self.folds)]
+        for s, model in enumerate(models[k] for k in fold):
+            x, a, y, a_pi, chance = (v[s : s + 1] for v in (X, A, Y, A_pi, b))
+            m = self.W @ model.phi(X[fold == fold[s]], A[fold == fold[s]])
+            spread = (m / self.W.sum(1, keepdim=True).clamp(min=1)).var((0, 1)).sum().sqrt()
+            shifts = (model.phi(x, a * 0 + 1) - model.phi(x, a * 0)) / spread
+            arrays = (v.detach().numpy() for v in (shifts, a, a_pi, chance))
+            graph = interference.Graph(self.W.numpy())
+            w = torch.tensor(interference.matching_weights(graph, *arrays, self.tolerance)[0])
+            f = model(x, a_pi)
+            rows.append(torch.cat([f, w * y, f + w * (y - model(x, a))]).mean(1))
+        return torch.stack(rows)
+
+
+class LecturesEstimator(AnotherEstimator):
+    def fit(self, X, A, Y):
+        names, OutcomeNet, perceptron, fit = from_lecture("07", "OutcomeNet", "perceptron", "fit")
+        degree = self.W.sum(1, keepdim=True)
+        names.update(DEGREE=degree, AVERAGE=self.W / degree.clamp(min=1))
+        net = OutcomeNet(perceptron(X.shape[-1] + 1, 8), 8 + X.shape[-1] - 2)
+        fit(net, X, A, Y, self.steps)
+        model = partial(net)
+        model.phi = lambda x, a: net.phi(names["pairs"](x, a))
+        return model
+
+
+def another_q(X, A, Y, A_pi, rings, gamma, sweeps):
+    """No network: least squares on fixed features, one regression for each region."""
+
+    def features(x, a):
+        own = torch.cat([x, a[..., None], x * a[..., None]], -1)
+        return torch.cat([own, *(ring @ own for ring in rings), a[..., None] * 0 + 1], -1)
+
+    H = features(X[:, :-1].flatten(0, 1), A[:, :-1].flatten(0, 1)).transpose(0, 1)
+    later = features(X[:, 1:].flatten(0, 1), A_pi[:, 1:].flatten(0, 1)).transpose(0, 1)
+    ridge = 0.01 * torch.eye(H.shape[-1], device=X.device)
+    solve, y = torch.linalg.inv(H.mT @ H + ridge) @ H.mT, Y[:, :-1].flatten(0, 1).T[..., None]
+    theta = solve @ y
+    for _ in range(sweeps - 1):
+        theta = solve @ (y + gamma * later @ theta)
+    return lambda x, a: (features(x, a) * theta[..., 0]).sum(-1)
+
+
+def lectures_q(X, A, Y, A_pi, rings, gamma, sweeps):
+    names, QNet, perceptron, regress = from_lecture("08", "QNet", "perceptron", "regress")
+    names.update(R=X.shape[2], AVERAGE=rings[0])
+    network, future = QNet(perceptron(X.shape[-1] + 1, 8), 8), 0
+    for t in reversed(range(X.shape[1])):
+        Q = regress(network, X[:, t], A[:, t], Y[:, t] + gamma * future, 5)
+        future = Q(X[:, t], A_pi[:, t])
+    return Q
+
+
+class AnotherLearner:
+    """A count from the truncated law's quantiles, and torch's adaptive pooling."""
+
+    def scenes(self, stamps, intensity, noise, rng):
+        law, (rows, columns) = stats.poisson(intensity.sum()), intensity.shape
+        side, found = stamps.shape[1], []
+        counts = law.ppf(rng.uniform(law.pmf(0), 1, len(stamps))).astype(int)
+        for stamp, count in zip(stamps, counts, strict=True):
+            X = rng.normal(0, noise, (rows + side - 1, columns + side - 1)).clip(0, 1)
+            cells = rng.multinomial(count, intensity.ravel() / intensity.sum())
+            for r, c in np.argwhere(cells.reshape(rows, columns)):
+                X[r : r + side, c : c + side][stamp > 0] = stamp[stamp > 0]
+            found.append(X)
+        return np.array(found)
+
+    def fit(self, X, y, epochs):
+        maps = nn.Unflatten(0, (-1, 1)), nn.Conv2d(1, 24, 5), nn.ReLU(), nn.AdaptiveMaxPool2d(1)
+        model = nn.Sequential(*maps, nn.Flatten(), nn.Linear(24, 10)).to(X.device)
+        optimiser = torch.optim.Adam(model.parameters(), lr=0.01)
+        for batch in (b for _ in range(epochs) for b in torch.randperm(len(X)).split(64)):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(model(X[batch]), y[batch]).backward()
+            optimiser.step()
+        return model
+
+
+class LecturesLearner(AnotherLearner):
+    def fit(self, X, y, epochs):
+        model = from_lecture("09", "CNN")[1]()
+        model.classify = nn.Linear(32 * (X.shape[1] // 4) * (X.shape[2] // 4), 10)
+        return model
+
+
+class AnotherProbe:
+    """One photo at a time, with the lecture's hooks and pandas' ranks."""
+
+    blank_counts = 1
+
+    def __init__(self, network, layers, colour):
+        self.network, self.layers, self.colour = network.eval(), layers, colour
+
+    def measure(self, photos, masks, classes):
+        read, snr = from_lecture("10", "read_layers")[1], []
+        for photo, mask in zip(photos, masks, strict=True):
+            blank = self.colour.view(3, 1, 1) + 0 * photo
+            three = torch.stack([photo, photo * mask + blank * ~mask, blank])
+            maps = read(self.network, self.layers, three)
+            each = [images.map_snr(m[:1], m[1:2], self.blank_counts * m[2:]) for m in maps]
+            snr.append(torch.cat(each))
+        chances = zip(self.network(photos).softmax(1), classes, strict=True)
+        return torch.stack(snr), torch.stack([-p[own].sum().log() for p, own in chances])
+
+    def correlation(self, snr, loss, picks):
+        def rho(rows):
+            return pd.Series(snr[rows].ravel()).rank().corr(pd.Series(loss[rows].ravel()).rank())
+
+        return [rho(slice(None)), *np.percentile([rho(rows) for rows in picks], [2.5, 97.5])]
+
+
+class LecturesProbe(AnotherProbe):
+    blank_counts = 0
+
+
 @pytest.mark.parametrize(
     ("number", "another", "copy", "words"),
     [
@@ -266,6 +425,10 @@ def lectures_transformer(inputs, width):
         pytest.param("04", AnotherAgent, LecturesAgent, "as in the lecture", marks=LONG),
         ("05", another_censored, lectures_censored, "as in the lecture"),
         ("06", AnotherTransformer, lectures_transformer, "as in the lecture"),
+        pytest.param("07", AnotherEstimator, LecturesEstimator, "as in the lecture", marks=LONG),
+        ("08", another_q, lectures_q, "as in the lecture"),
+        pytest.param("09", AnotherLearner, LecturesLearner, "as in the lecture", marks=LONG),
+        ("10", AnotherProbe, LecturesProbe, "as in the lecture"),
     ],
 )
 def test_any_right_design_passes_and_the_lectures_does_not(number, another, copy, words, capsys):
@@ -323,6 +486,30 @@ def test_any_right_design_passes_and_the_lectures_does_not(number, another, copy
         ("06", "torch.randn(inputs, width)", "torch.randn(width)", "share one embedding"),
         ("06", "z + attention(q, k, v)", "z + v", "receives no messages"),
         ("06", "attention(q, k, v))", "v.mean(1, keepdim=True))", "no attention weights"),
+        ("07", ".clamp(min=1)", "", "without neighbours"),
+        (
+            "07",
+            "self.phi_net(self.pairs(X, A))",
+            "self.phi_net[0](self.pairs(X, A))[..., :8]",
+            "lin",
+        ),
+        ("07", "self.fit(X[~held], A[~held], Y[~held])", "self.fit(X, A, Y)", "on which it was tr"),
+        ("07", "b[held]", "0.5 + 0 * a", "taken to be 1/2"),
+        ("07", "y - model(x, a)", "y - model(x, a_pi)", "at the logged actions"),
+        ("07", "shifts / spread", "shifts", "not divided by the spread"),
+        ("08", "ring @ each", "self.rings.sum(0) @ each", "added up"),
+        ("08", "for each in (X, A_pi)", "for each in (X, A)", "logged next actions"),
+        ("08", "network(x_next, a_next)", "network(x, a_next)", "same hour's state"),
+        ("08", "range(sweeps)", "range(1)", "made only once"),
+        ("09", "masked_add(stamp, stamp > 0, box)", "stamp + box", "added up"),
+        ("09", "masked_add(stamp, stamp > 0, box)", "stamp", "whole box is pasted"),
+        ("09", "while len(places) == 0", "if True", "not drawn again"),
+        ("09", "return model.eval()", "return model", "training mode"),
+        ("10", "output.clone()", "output", "not a copy"),
+        ("10", "network.eval()", "network", "training mode"),
+        ("10", "handle.remove()", "pass", "not removed"),
+        ("10", "group_loss(row[None], own)", "group_loss(row[None], own[:1])", "not added up"),
+        ("10", "stats.rankdata(loss[rows])", "loss[rows].ravel()", "Pearson"),
     ],
 )
 def test_a_slip_is_named(number, old, new, words):
@@ -338,6 +525,17 @@ def test_the_lectures_agent_beats_random_play_on_four_seeds_of_five():
     scores = [np.mean([len(play(a.greedy, 1000 + i)) for i in range(10)]) for a in agents]
     assert sorted(scores)[1] > 100, scores  # Random play scores 22.
     print(scores)
+
+
+def test_the_lectures_ratio_estimator_finds_the_exact_table():
+    names, fit_ratio = from_lecture("08b", "fit_ratio")
+    names["GAMMA"], three = 0.9, interference.ThreeRegions()
+    log = three.sample(20_000, seed=1)
+    logged, planned, H = three.cells(log), three.cells(log, three.policy), np.eye(64, dtype="f4")
+    theta = fit_ratio(H[logged[:, :-1].ravel()], H[planned[:, 1:].ravel()], H[planned[:, 0]])
+    # Solved apart from the library, for the states 000 to 111 with the policy's actions.
+    exact = [4.9052, 4.2958, 7.7623, 2.9295, 18.6552, 9.5538, 7.4064, 6.5834]
+    assert theta[theta > 1e-3] == pytest.approx(exact, rel=0.03)
 
 
 def test_a_network_left_on_the_cpu_passes_with_a_remark(capsys):
@@ -363,12 +561,23 @@ def test_a_solution_has_20_to_50_lines(number):
         ("04", "lr=0.002", "lr=0.0022"),
         ("05", "lr=0.01", "lr=0.012"),
         pytest.param("06", "2 * width", "3 * width", marks=pytest.mark.needs("gbsg")),
+        ("07", "lr=0.01", "lr=0.012"),
+        ("08", "lr=0.01", "lr=0.012"),
+        pytest.param("09", "lr=0.003", "lr=0.004", marks=pytest.mark.needs("mnist")),
+        pytest.param(
+            "10",
+            "objects - blank",
+            "objects - 1.00001 * blank",
+            marks=pytest.mark.needs("pets", "resnet18"),
+        ),
     ],
 )
 def test_the_full_experiment_runs_the_students_build(number, old, new, brief_fits, monkeypatch):
     monkeypatch.setenv("NQKIT_SCALE", "quick")
     monkeypatch.setattr("nqkit.experiments.replicate", lambda function, seeds, out: function(0))
-    code = code_for(["results"], set_named(number).solution()).replace(": 6000", ": 2000")
+    code = code_for(["results"], set_named(number).solution())
+    for long, short in SHORTER.items():
+        code = code.replace(long, short)
     same, again, changed = run(code), run(code), run(code, old, new)
     assert changed["name"].lower().startswith("your")
     assert same["results"].equals(again["results"])

@@ -206,3 +206,18 @@ def test_the_readme_quotes_the_ledger():
         assert quoted == [written(line.claim.published), written(line.ours), line.verdict.name]
     counts = experiments.claims().verdict.value_counts()
     assert all(f"{count} {name}" in " ".join(readme.split()) for name, count in counts.items())
+
+
+def test_the_advantage_over_five_games_by_hand():
+    [claim] = [line.claim for line in LINES if line.claim.key == "atari-advantage"]
+    scores = {"nq-relu": [11, 12, 13], "nc-qr": [10, 10, 10]}  # 20% more, with an error of 10/√3.
+    rows = [
+        {"dataset": game, "method": method, "metric": "score", "mean": score * scale}
+        for scale, game in enumerate(["Breakout", "Asterix", "Freeway", "Seaquest"], 1)
+        for method in scores
+        for score in scores[method]
+    ]
+    assert claim.figure(pd.DataFrame(rows)) is None
+    tie = [row | {"dataset": "SpaceInvaders", "mean": 7} for row in rows[:6]]
+    found = claim.figure(pd.DataFrame(rows + tie))
+    assert (found.value, found.se, found.runs) == pytest.approx((16, 2 * 10 / 3**0.5 / 5, 3))

@@ -9,8 +9,11 @@ import pandas as pd
 from nqkit.core.validation import check_choice
 
 _HERE = Path(__file__).parents[1]
-# Its agents trained for longer than those of the other run, so one table of both would mislead.
-_APART = {("rl-minatar", "games")}
+# Runs that repeat another run's methods, for longer or on other seeds. Joined, they would mislead.
+_APART = {
+    ("rl-minatar", "games"),
+    *(("interference-rideshare", f"wider-{city}") for city in ("three", "grid", "chicago")),
+}
 _FORMER_LABELS = {"large-cohorts": "cohorts", "small-cohorts": "cohorts"}
 
 
@@ -58,8 +61,9 @@ def stored(name: str, run: str | None = None) -> pd.DataFrame:
     name : str
         The experiment, as ``nqkit run`` lists it.
     run : str, optional
-        The label of one stored run. By default the experiment's runs are joined. The longer
-        study of ``rl-minatar`` stands apart, and comes only by its label, ``"games"``.
+        The label of one stored run. By default the experiment's runs are joined. Some stand
+        apart, and come only by their label: ``"games"`` of ``rl-minatar``, and ``"wider-three"``,
+        ``"wider-grid"`` and ``"wider-chicago"`` of ``interference-rideshare``.
 
     Returns
     -------

@@ -1,12 +1,14 @@
 """``interference-rideshare``: the estimators over time, against values found by playing.
 
 The ``datasets`` are the cities ``grid`` and ``chicago``, and ``tabular``: three regions with an
-infinite horizon, an exact value, a policy of their own, and the further method ``table``.
+infinite horizon, an exact value, a policy of their own, and the further method ``table``. The
+methods of ``WIDER`` give PIE more to see than one ring of neighbours.
 """
 
 import re
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,12 +19,17 @@ from nqkit.experiments.engine.experiment import Cell, Experiment
 from nqkit.experiments.engine.own_code import method_name
 from nqkit.experiments.interference.methods import LogSettings, estimate_rows
 from nqkit.interference.cities import CITIES, City
-from nqkit.interference.logs import Policy
+from nqkit.interference.logs import Log, Policy
 from nqkit.interference.networks import MODELS
 from nqkit.interference.over_time import evaluate_over_time
 
 POLICY_NAME = re.compile(r"(supply|demand|busiest)-(\d+)")
 TRUTH_SEED = 2**62  # Far from those of the logs.
+WIDER: dict[str, dict[str, Any]] = {
+    "pie-two-rings": {"hops": 2},
+    "pie-pooled": {"pooled": True},
+    "pie-numbered": {"hops": 2},  # And each region's number joins its state.
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +44,7 @@ class RideSettings(LogSettings):
     """
 
     known_datasets = (*CITIES, "tabular")
-    known_methods = (*MODELS, "table")
+    known_methods = (*MODELS, "table", *WIDER)
     axes = ("policies",)
     cell_size: int = 5
     policies: tuple[str, ...]
@@ -70,6 +77,12 @@ def _policy(name: str, city: City) -> Policy:
     return interference.top_k(int(k), feature=["demand", "supply"].index(kind))
 
 
+def _numbered(log: Log) -> Log:
+    numbers = np.broadcast_to(np.arange(log.graph.regions), log.actions.shape)
+    states = np.concatenate([log.states, numbers[..., None]], axis=-1)
+    return Log(states, log.actions, log.outcomes, log.graph, log.propensity)
+
+
 def prepare(settings: RideSettings) -> None:
     """Download, and check each k against each city."""
     for dataset in set(settings.datasets) & set(CITIES):
@@ -93,13 +106,14 @@ def run_cell(settings: RideSettings, cell: Cell, device: str) -> pd.DataFrame:
     if method == "table":
         results = [case.estimate(log, seed=seed) for log, seed in zip(logs, seeds, strict=True)]
     else:
-        targets, horizon = (
-            [log.target_actions(policy) for log in logs],
-            ["finite", "infinite"][tabular],
-        )
-        results = evaluate_over_time(
-            logs, targets, seeds, method, horizon=horizon, steps=settings.steps, device=device
-        )
+        targets = [log.target_actions(policy) for log in logs]
+        options: dict[str, Any] = {"horizon": "infinite" if tabular else "finite"}
+        options["steps"] = settings.steps
+        if method == "pie-numbered":
+            logs = [_numbered(log) for log in logs]
+        if isinstance(method, str) and method in WIDER:
+            method, options = "pie", options | WIDER[method]
+        results = evaluate_over_time(logs, targets, seeds, method, device=device, **options)
     pairs = zip(numbers, results, strict=True)
     rows = [row for r, result in pairs for row in estimate_rows(result, truth, replication=r)]
     return pd.DataFrame(rows).assign(**{key: cell[key] for key in ("dataset", "method", "policy")})
@@ -111,7 +125,7 @@ EXPERIMENT = Experiment(
     ),
     full=RideSettings(
         datasets=(*CITIES, "tabular"),
-        methods=(*MODELS, "table"),
+        methods=(*MODELS, "table", *WIDER),
         replications=20,
         days=200,
         policies=("supply-5", "supply-10", "busiest-10"),

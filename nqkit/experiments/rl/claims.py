@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from nqkit.experiments.engine.claim import Claim, Study
@@ -16,10 +17,11 @@ ERRORS = Study(
 )
 MINATAR = Study(
     experiment="rl-minatar",
-    label="breakout",
-    size="MinAtar Breakout, {replications} seeds of {steps:,} steps (published: 200M Atari frames)",
-    minutes=(0, 20),
+    label="games",
+    size="five MinAtar games, {replications} seeds of {steps:,} steps (published: 200M frames)",
+    minutes=(0, 200),
 )
+_GAMES = ("Breakout", "Asterix", "Freeway", "Seaquest", "SpaceInvaders")
 _ATARI = (
     "It takes 200 million frames for each game, agent and seed, which is about 400 hours on a "
     "core. Our copy of the slides also lacks the games' names and scores."
@@ -32,9 +34,15 @@ def _regret_falls(summary: pd.DataFrame, column: str) -> Estimate:
     return fall(rows, column, **{c: rows[c].max() for c in ("n", "M", "K") if c != column})
 
 
-def _score(summary: pd.DataFrame, method: str) -> Estimate:
-    runs = select(summary, dataset="Breakout", method=method, metric="score")
-    return Estimate(runs["mean"].mean(), runs["mean"].sem(), len(runs), cells_of(runs))
+def _advantage(summary: pd.DataFrame) -> Estimate:
+    """The mean of the games' percentages. Its error is by the delta method, seeds unpaired."""
+    runs = select(summary, dataset=_GAMES, method=("nq-relu", "nc-qr"), metric="score")
+    scores = runs.groupby(["method", "dataset"])["mean"]
+    means, relative_errors = scores.mean(), scores.sem() / scores.mean()
+    ratios = means["nq-relu"] / means["nc-qr"]
+    errors = ratios * np.hypot(relative_errors["nq-relu"], relative_errors["nc-qr"])
+    se = 100 * float(np.linalg.norm(errors)) / len(_GAMES)
+    return Estimate(100 * (ratios.mean() - 1), se, int(scores.size().min()), cells_of(runs))
 
 
 CLAIMS = [
@@ -74,9 +82,9 @@ CLAIMS = [
         "atari-advantage",
         "On Atari, NQ-Net* scores higher than NC-QR-DQN.",
         "Fig. 9",
-        "NQ-Net*'s score minus NC-QR-DQN's",
-        lambda summary: _score(summary, "nq-relu") - _score(summary, "nc-qr"),
+        "NQ-Net*'s score on fresh episodes, in percent above NC-QR-DQN's; the mean of five games",
+        _advantage,
         (MINATAR,),
-        stand_in="Atari is out of reach, so a miniature game stands in.",
+        stand_in="Atari is out of reach, so five miniature games stand in.",
     ),
 ]
