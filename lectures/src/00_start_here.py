@@ -478,7 +478,7 @@ plots.show(plots.course_map(), "A map of the lectures. One can start at 00, 07, 
 # | [03](03_error_and_rates.ipynb) | How fast does the error shrink, and what do many covariates cost? |
 # | [04](04_distributional_rl.ipynb) | How does an agent learn the whole distribution of its future rewards? |
 # | [05](05_censoring.ipynb), [06](06_censored_networks.ipynb) | How do we learn survival times, when many patients are still alive at the end of the study? |
-# | [07](07_interference.ipynb), [08](08_policy_evaluation.ipynb) | How do we evaluate a policy whose effects spill over to the neighbours? |
+# | [07](07_interference.ipynb), [08](08_policy_evaluation.ipynb), [08b](08b_occupancy_ratios.ipynb) | How do we evaluate a policy whose effects spill over to the neighbours? |
 # | [09](09_image_model.ipynb), [10](10_pretrained_networks.ipynb) | What makes an image easy or hard to learn from? |
 # | [11](11_kernel_embeddings.ipynb), [12](12_kernel_rl.ipynb) | How can kernels represent a distribution? This is a sixth family. |
 #

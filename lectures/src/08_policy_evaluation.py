@@ -430,7 +430,9 @@ else:
         np.average(chicago.rollout(interference.top_k(k), 100).outcomes.mean(0), 0, DISCOUNTS)
         for k in (10, 0)
     )
-    fig, (left, right) = plt.subplots(1, 2, figsize=(8, 4))
+    fig, (left, middle, right) = plt.subplots(1, 3, figsize=(9, 3.3), width_ratios=[3, 2, 3])
+    middle.plot(range(8, 20), chicago.rates.mean(axis=1), "o-")
+    middle.set(title="Over the day", xlabel="hour", ylim=0, xticks=[8, 12, 16], box_aspect=1)
     shapes = {"graph": chicago.graph, "outlines": outlines}
     filled = plots.region_map(left, values=chicago.rates.mean(0), norm=LogNorm(), **shapes)
     fig.colorbar(filled, ax=left, label="pick-ups per hour", shrink=0.8)
@@ -438,14 +440,14 @@ else:
     filled = plots.region_map(right, values=change, cmap="RdBu", clim=(-60, 60), **shapes)
     fig.colorbar(filled, ax=right, label="change in rides, %", shrink=0.8)
     left.set_title("Real demand")
-    right.set_title("Simulated effect of “top ten”")
+    right.set_title("Simulated “top ten”")
     plots.show(fig, "Demand is far higher downtown. Areas around the subsidised ones lose rides.")
 
 # %% tags=["claims"]
 assert change.max() > 10 and change.min() < -10 and np.ptp(np.log10(chicago.rates.mean(0))) > 2
 
 # %% [markdown]
-# Figure @chicago. Left: demand differs several hundredfold between downtown and the outskirts. Right: in the simulator, subsidising the ten areas with the most drivers drains the ring around them. The trips are the City of Chicago's, which makes no claims as to their accuracy; [the manual](../course/data.md#chicago) has its full notice.
+# Figure @chicago. Left: demand differs several hundredfold between downtown and the outskirts. Middle: its mean over the areas. Right: in the simulator, subsidising the ten areas with the most drivers drains the ring around them. The trips are the City of Chicago's, which makes no claims as to their accuracy; [the manual](../course/data.md#chicago) has its full notice.
 #
 # ## 7. Where the error comes from
 #

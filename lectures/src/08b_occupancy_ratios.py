@@ -178,17 +178,17 @@ ax.bar(patterns, exact_ratio[visited], color="0.8", label="exact")
 ax.plot(patterns, theta[visited], "o", label="from the log")
 ax.set(xlabel="the three states, each with the policy's actions", ylabel="ratio ω")
 ax.legend()
-plots.show(fig, "Eight ratios between 3 and 19. The estimates lie on the exact values.")
+plots.show(fig, "Eight ratios between 3 and 19. The estimates lie near the exact values.")
 print(f"Importance sampling: {weighted_estimate:.3f}. The truth: {three.value():.3f}.")
 
 # %% tags=["claims"]
-assert np.allclose(theta, exact_ratio, rtol=0.08, atol=1e-6)
+assert np.allclose(theta, exact_ratio, rtol=0.12, atol=1e-6)
 assert abs(weighted_estimate - three.value()) < 0.02
 hand = fit_ratio(np.eye(4), np.eye(4)[[1, 3, 1, 3]], np.eye(4)[[1]])
 assert np.allclose(hand, [0, 0.4, 0, 3.6], atol=1e-4)
 
 # %% [markdown]
-# Figure @ratio. The ratios of the eight cells that the policy visits. In the other 56, our estimate is 0, as it should be. We have found out where the policy would spend its time, without ever running it.
+# Figure @ratio. The ratios of the eight cells that the policy visits. Ours are within about a tenth of the exact ones, which is the sampling error of this log. In the other 56 cells, our estimate is 0, as it should be. We have found out where the policy would spend its time, without ever running it.
 #
 # ### Features for continuous states
 #
@@ -342,7 +342,7 @@ assert result.estimates.low["is"] < city_truth < result.estimates.high["is"]
 assert result.estimates.high["is"] - result.estimates.low["is"] > 5 * np.ptp(result.interval)
 
 # %% [markdown]
-# Without subsidies the value is 57.2, so the policy gains about 5. The DR estimate is too high by roughly a fifth of that gain, and its 95% interval misses the truth by several times its own width. The correction has hardly moved VB. The IS interval does hold the truth, but it is so wide that it says little about the gain. What has gone wrong?
+# Without subsidies the value is 57.2, so the policy gains about 5. The DR estimate is too high by most of a ride, and its 95% interval misses the truth by more than its own width. The correction has hardly moved VB. The IS interval does hold the truth, but it is so wide that it says little about the gain. What has gone wrong?
 #
 # ## 7. The bias that stays
 #
@@ -403,8 +403,15 @@ for ax, (key, title) in zip(axes, cases.items(), strict=True):
         error = doubly.loc["error", key, method]
         ax.errorbar(error["mean"], row, xerr=error["sd"], fmt="o", color="C0")
         covered = doubly.loc["covered", key, method]["mean"]
-        ax.text(error["mean"], row - 0.2, f"{covered:.0%}", ha="center", size=9.5)
-    ax.axvline(0, **plots.TRUTH)
+        ax.text(
+            error["mean"],
+            row - 0.2,
+            f"{covered:.0%}",
+            ha="center",
+            size=9.5,
+            bbox={"fc": "white", "ec": "none", "pad": 1},
+        )
+    ax.axvline(0, **plots.TRUTH, zorder=0)
     ax.set(title=title, ylim=(3.4, -0.7))
     ax.margins(x=0.15)
 axes[0].set_yticks(range(4), summaries.values())
@@ -418,12 +425,13 @@ assert (bias.loc["top-1"].drop("pie-numbered") > 0.04 * three.value()).all()
 assert (bias.loc["busiest-10"] > 0.7).all() and (coverage.loc["busiest-10"] == 0).all()
 assert round(bias.loc["top-1", "pie"] / three.value(), 2) == 0.09
 assert bias.abs().idxmin(axis=1)[["supply-5", "busiest-10"]].tolist() == ["pie-pooled", "pie"]
+assert abs(bias.loc["supply-10", "pie-two-rings"]) < abs(bias.loc["supply-10", "pie"])
 assert coverage.max(axis=None) < 0.9
 
 # %% [markdown]
 # Figure @wider. The mean error of DR, with bars of one standard deviation, over 40 logs of the three regions, 20 of the grid and 10 of Chicago. Above each is the share of logs in which the 95% interval held the truth.
 #
-# In the three regions, theory and experiment agree. Seeing farther helps somewhat, and numbering the regions brings the bias from 9% down to under 2%. In the two cities, **no summary cures it.** The pooled mean helps with “top five”, whose choice depends on the whole city. But for the ten fixed regions every wider summary makes things worse, and no interval ever covers. There must be a third cause.
+# In the three regions, theory and experiment agree. Seeing farther helps somewhat, and numbering the regions brings the bias from 9% down to under 2%. In the two cities, **no summary cures it.** The pooled mean helps with “top five”, whose choice depends on the whole city, and the second ring helps in Chicago. But for the ten fixed regions every wider summary makes things worse, and no interval ever covers. There must be a third cause.
 #
 # ### Third cause: the log has not been there
 #

@@ -57,7 +57,7 @@ titles = [
     f"β = {images.object_size(shape):.3f}\n{class_names[guess]}, {chance:.0%}"
     for (_, shape), guess, chance in zip(versions, guesses, chances, strict=True)
 ]
-fig = plots.picture_rows({"": [pixels for pixels, _ in versions]}, titles, side=1.4)
+fig = plots.picture_rows({"": [pixels for pixels, _ in versions]}, titles, side=1.25)
 plots.show(fig, "As the pagoda shrinks, the guess goes from bell cote to bottlecap and tick.")
 
 # %% tags=["claims"]
@@ -455,7 +455,7 @@ captions = [
     f"{name}\nSNR {snr_by_stage(*version)[3]:.1f}, loss {loss:.1f}"
     for (name, version), loss in zip(controls.items(), control_losses, strict=True)
 ]
-fig = plots.picture_rows({"": [pixels for pixels, _ in controls.values()]}, captions, side=1.7)
+fig = plots.picture_rows({"": [pixels for pixels, _ in controls.values()]}, captions, side=1.25)
 plots.show(fig, "The pagoda sharp, small, and large but blurred.")
 
 # %% tags=["claims"]

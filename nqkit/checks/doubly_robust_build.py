@@ -14,7 +14,7 @@ from nqkit.interference import Graph, Log, fit_outcome, matching_weights
 _BORDERS = torch.zeros(7, 7)
 _BORDERS[[0, 0, 0, 0, 4], [1, 2, 3, 4, 5]] = 1
 ADJACENCY = _BORDERS + _BORDERS.T
-_STEPS, _CLOSE, _FOLDS, _TOLERANCE = 300, 0.08, 3, 0.6
+_STEPS, _CLOSE, _FOLDS, _TOLERANCE = 300, 0.12, 3, 0.6
 
 
 def _numbers(*tensors: Tensor) -> list[Any]:
@@ -116,12 +116,13 @@ def _examine_learning(estimator: Function) -> None:
             "the training days, and undo that in the predictions.",
         ),
     ]:
-        model = estimator(ADJACENCY, 2, 0.5, _STEPS).fit(unit * (X + 3), A, unit * (Y + 3))
-        miss = model(unit * (X_new + 3), A_new) / unit - 3 - Y_new
-        left = (miss.square().mean() / Y_new.var()).item()
+        origin = 3 * (unit - 1)
+        model = estimator(ADJACENCY, 2, 0.5, _STEPS).fit(origin + unit * X, A, origin + unit * Y)
+        miss = (model(origin + unit * X_new, A_new) - origin) / unit - Y_new
+        left = (miss.square().mean(dim=0) / Y_new.var(dim=0)).max().item()
         require(
             left < _CLOSE,
-            f"after {_STEPS} steps{words}, {left:.0%} of the outcomes' variance is left "
+            f"after {_STEPS} steps{words}, {left:.0%} of one region's variance is left "
             f"unexplained, and it should be under {_CLOSE:.0%}.",
             mistake,
         )

@@ -93,7 +93,7 @@ def _examine(fit: Function) -> None:
     problem = (
         "in a city where Y = 2 x, the next state is the action, the policy always subsidises and "
         "gamma is 1/2, Q should be 1 + 2 x + a. Yours is about "
-        f"{level:.1f} + {by_state:.1f} x + {by_action:.1f} a."
+        f"{level:.1f} {by_state:+.1f} x {by_action:+.1f} a."
     )
     require(
         by_state < 3,

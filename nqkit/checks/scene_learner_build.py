@@ -48,7 +48,7 @@ def _examine_scenes(scenes: Function) -> None:
     rng = np.random.default_rng(0)
     stamps = np.array([[[0.3, 0], [0.2, 0.1]], [[0.1, 0.2], [0.3, 0.4]]])
     one_place = np.zeros((4, 6))
-    one_place[1, 4] = 5
+    one_place[1, 4] = 12
     X = np.asarray(scenes(stamps.copy(), one_place, 0.0, rng))
     require(
         X.shape == (2, 5, 7),
@@ -66,6 +66,16 @@ def _examine_scenes(scenes: Function) -> None:
         "several copies at one place differ from a single one.",
         "the copies are added up. Each must cover what lies below it.",
     )
+    flat = np.full((16, 16), _TOTAL / 256)
+    counts = (np.asarray(scenes(np.ones((2000, 1, 1)), flat, 0.0, rng)) > 0).sum(axis=(1, 2))
+    require(counts.min() > 0, "some images are empty.", "a count of 0 is not drawn again.")
+    mean = _TOTAL / -np.expm1(-_TOTAL)
+    require(
+        abs(counts.mean() - mean) < 0.1,
+        f"with a total intensity of {_TOTAL}, images hold {counts.mean():.2f} objects on average, "
+        f"and should hold {mean:.2f}.",
+        "the count is fixed, a 0 is turned into a 1, or 1 is added. Draw again until it is not 0.",
+    )
     X = np.asarray(scenes(stamps[[0] * 300], one_place, 0.5, rng))
     require(
         np.allclose(X[:, 1, 4], 0.3),
@@ -80,16 +90,6 @@ def _examine_scenes(scenes: Function) -> None:
     require(
         X.min() >= 0 and X.max() <= 1 and abs(X[:, 3:].mean() - 0.195) < 0.03,
         "the background is not normal noise of the given standard deviation, clipped to [0, 1].",
-    )
-    flat = np.full((16, 16), _TOTAL / 256)
-    counts = (np.asarray(scenes(np.ones((2000, 1, 1)), flat, 0.0, rng)) > 0).sum(axis=(1, 2))
-    require(counts.min() > 0, "some images are empty.", "a count of 0 is not drawn again.")
-    mean = _TOTAL / -np.expm1(-_TOTAL)
-    require(
-        abs(counts.mean() - mean) < 0.1,
-        f"with a total intensity of {_TOTAL}, images hold {counts.mean():.2f} objects on average, "
-        f"and should hold {mean:.2f}.",
-        "the count is fixed, a 0 is turned into a 1, or 1 is added. Draw again until it is not 0.",
     )
 
 

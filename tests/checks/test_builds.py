@@ -500,7 +500,7 @@ def test_any_right_design_passes_and_the_lectures_does_not(number, another, copy
         ("08", "ring @ each", "self.rings.sum(0) @ each", "added up"),
         ("08", "for each in (X, A_pi)", "for each in (X, A)", "logged next actions"),
         ("08", "network(x_next, a_next)", "network(x, a_next)", "same hour's state"),
-        ("08", "range(sweeps)", "range(1)", "made only once"),
+        ("08", "y + gamma * future", "y + future", "not discounted"),
         ("09", "masked_add(stamp, stamp > 0, box)", "stamp + box", "added up"),
         ("09", "masked_add(stamp, stamp > 0, box)", "stamp", "whole box is pasted"),
         ("09", "while len(places) == 0", "if True", "not drawn again"),
