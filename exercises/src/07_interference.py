@@ -347,7 +347,8 @@ assert hits["With the bug"].mean() < 0.7 < 0.85 < hits["Mended"].mean()
 # `scores(X, A, Y, A_pi, b)` returns a tensor $(S, 3)$, with each day's VB, IS and DR score. Here `b` is the probability with which each region was subsidised. It must
 #
 # 5. put day $s$ into fold $s$ mod `folds`, and score each fold with a model from `self.fit` on all the other days;
-# 6. divide the shifts by the spread of the summaries, on the days that it scores, as in the lecture.
+# 6. divide the shifts by the spread of the summaries. That is the root of the sum of their $q$ variances, over all regions and the days that it scores, at the logged actions;
+# 7. use nothing of the model but `model(X, A)` and `model.phi(X, A)`, since we will swap it for others.
 #
 # The lecture's sizes and optimiser will do, and `mlp(inputs, [32, 32], outputs, activation=nn.SiLU)` makes its perceptron. You have written the weight in exercise 3, so here you may call the fast version. It takes NumPy arrays on the CPU, and the first of its two results is the weights:
 #
@@ -558,7 +559,7 @@ assert abs(bias.DR["model blind to spillover"]) < bias.VB["model blind to spillo
 # %% [markdown]
 # Figure @study. Each dot is one log. The table has the mean errors, and their standard errors.
 #
-# **(a)** With both halves spoiled, the model is too *high*, and yet DR comes out too *low*. Why? **(b)** In the last case the propensities are right, and still DR keeps a small part of the model's error, as the full run shows clearly. Why did it not in the third case? What would you change, and what would it cost?
+# **(a)** With both halves spoiled, the model is too *high*, and yet DR comes out too *low*. Why? **(b)** In the last case the propensities are right, and still DR keeps about a sixth of the model's error, though it may take the full run to see that clearly. Why did it not in the third case? What would you change, and what would it cost?
 
 # %% [markdown] answer="experiment" points=2
 # **Answer.** (a) The dispatcher leans the same way as the policy, so matches are more common than they would be at a propensity of 1/2. The spoiled weights therefore have a mean above 1, and they subtract the model's excess more than once. In the lecture's formula, $p/\hat p - 1$ is positive, and $f - \hat f$ is negative.

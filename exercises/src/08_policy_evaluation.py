@@ -270,7 +270,7 @@ assert effects["With the bug"] < 0.35 < effects["Mended"]
 #
 # The lecture fitted one Q function for each hour, and its network saw one ring of neighbours. **Yours fits a single Q function for a day that never ends, and sees any number of rings.** It is exercise 3, with a network in the place of the table.
 #
-# `endless_q` gets float tensors on one device. `X` has the shape $(S, T, R, p)$, and is already standardised. `A`, `Y` and the policy's actions `A_pi` have $(S, T, R)$. `rings` has $(K, R, R)$: multiplying by `rings[k]` averages over each region's ring number $k$. Your function must
+# `endless_q` gets float tensors on one device. `X` has the shape $(S, T, R, p)$, and is already standardised. `A`, `Y` and the policy's actions `A_pi` have $(S, T, R)$. `rings` has $(K, R, R)$: multiplying by `rings[0]` from the left averages over each region's first ring, by `rings[1]` over its second, and so on. Your function must
 #
 # 1. pool the transitions of all hours and days. The log stops after $T$ hours, but the day goes on, so the last hour is no end;
 # 2. use a network that gives $\psi$ the region's own state and action, an embedding of the region, and the $K$ means of one $\phi$, side by side;
@@ -452,12 +452,12 @@ assert bias[["one ring", "two rings"]].mean() > 0.025 and abs(bias["two rings, n
 #
 # Do (a) and (b) with lecture 08b closed.
 #
-# Let $Z_0, Z_1, \dots$ be the situations (state and action) under the policy, for ever. Its discounted average of a bounded function is $d(h) = (1 - \gamma) \sum_{t \ge 0} \gamma^t E\, h(Z_t)$. The true ratio is
+# Let $Z_0, Z_1, \dots$ be the situations (state and action) under the policy, for ever. So $Z_0$ is the lecture's $Z_0^\pi$. Its discounted average of a bounded function is $d(h) = (1 - \gamma) \sum_{t \ge 0} \gamma^t E\, h(Z_t)$. The true ratio is
 # defined by $E_\mu[\omega(Z)\, h(Z)] = d(h)$ for all $h$.
 #
 # **(a)** Show that $L(\omega, h) = E_\mu[\omega(Z)\, (\gamma\, h(Z'^\pi) - h(Z))] + (1 - \gamma)\, E\, h(Z_0)$ is 0. Say where you use the Markov assumption.
 #
-# **(b)** Deduce that, with the true ratio and *any* $Q$, the lecture's $\hat J_{\text{DR}}$ has expectation $J$.
+# **(b)** Deduce that, with the true ratio and *any* $Q$, the estimate $(1 - \gamma)\, Q(Z_0) + \omega(Z)\,(Y + \gamma\, Q(Z'^\pi) - Q(Z))$ has expectation $J$.
 #
 # **(c)** The lecture left the converse open. Let there be finitely many situations, all of which occur in the log. Show that *only* the true ratio has $L(\omega, h) = 0$ for all $h$.
 #

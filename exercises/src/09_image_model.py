@@ -307,7 +307,7 @@ check.pool(pool)
 #
 # Write the whole study. Start from this specification, and not from the lecture's cells.
 #
-# The lecture drew a fixed number of objects into a frame of 28 × 28, and its CNN had weights for each of 7 × 7 places. **Your generator follows the Poisson model, in a frame of any size. Your network takes images of any size, and gives the same answer wherever the object lies.**
+# The lecture drew a fixed number of objects into a frame of 28 × 28, and its CNN had weights for each of 7 × 7 places. **Your generator follows the Poisson model, in a frame of any size. Your network takes images of any size, and gives nearly the same answer wherever the object lies.**
 #
 # `scenes(stamps, intensity, noise, rng)` works in NumPy. It makes one image for each of the $B$ stamps, which have the side $s$. The intensity has one entry for each place of a stamp's top left corner. It must
 #
@@ -317,8 +317,8 @@ check.pool(pool)
 #
 # `fit(X, y, epochs)` gets images $(B, n, m)$ and labels from 0 to 9, as tensors on one device. It must
 #
-# 4. build a CNN with the lecture's two convolutions, which then keeps only each channel's largest response, and turns those 32 numbers into 10 logits;
-# 5. standardise the 32 numbers before the last layer, with `nn.BatchNorm1d`. This layer standardises each number over the batch. Without it, the network learns far more slowly;
+# 4. build a CNN with the lecture's two convolutions, their ReLUs, and the pooling between them. It then keeps only each channel's largest response, and turns those 32 numbers into 10 logits;
+# 5. learn quickly. For that, we advise `nn.BatchNorm1d` before the last layer, which standardises each of the 32 numbers over the batch. It cannot train on a batch of one image, so see to it that no batch is that small;
 # 6. train it as in the lecture, on all the images, and return it in evaluation mode, by `.eval()`. The normalising layer then uses averages that it stored during training, so that an image's logits no longer depend on its batch.
 #
 # <details><summary>Hint 1</summary>
@@ -328,7 +328,7 @@ check.pool(pool)
 # </details>
 # <details><summary>Hint 2</summary>
 #
-# In `scenes`, start with all the backgrounds, and then loop over the images and their places. The module has two parts, the layers before the global pooling and those after it. The normalising layer cannot train on a batch of one image, so cut the shuffled rows into batches of nearly equal size.
+# In `scenes`, start with all the backgrounds, and then loop over the images and their places. The module has two parts, the layers before the global pooling and those after it. Cut the shuffled rows into batches of nearly equal size.
 #
 # </details>
 
@@ -506,7 +506,7 @@ assert falls[name] < falls["The lecture's CNN"] / 2 and curves.iloc[-1].idxmax()
 #
 # **(a)** Show that $t = \sqrt{2 \log(N/\alpha)}$ keeps the probability of a false alarm below $\alpha$. You may use $P(Z > t) \le e^{-t^2/2}$.
 #
-# **(b)** How large must $a$ be, so that the object is found at least half of the time? Write it with the entropy $S$. How large would it have to be if we took the map's *mean* instead?
+# **(b)** Find an $a$ that is enough for the object to be found at least half of the time, and write it with the entropy $S$. About how large would it have to be if we took the map's *mean* instead?
 #
 # <details><summary>Hint 1</summary>
 #

@@ -236,7 +236,7 @@ assert np.mean(covered["single rows"]) < 0.8 < np.mean(covered["whole photos"])
 #
 # The lecture measured one photo at a time, in one network that it knew well. **Yours takes a batch of photos, and any layers of any network. It removes the blank image's response, and says how sure its correlations are.**
 #
-# `SNRStudy(network, layers, colour)` gets a module from photos $(B, 3, n, m)$ to logits, a list of some of its layers, and the colour $(3,)$ that is blank to it. The network does its own standardising. It may arrive in training mode, and a layer's output may have any shape $(B, \dots)$.
+# `SNRStudy(network, layers, colour)` gets a module from photos $(B, 3, n, m)$ to logits, a list of some of its layers, and the colour $(3,)$ that is blank to it. The network does its own standardising. It may arrive in training mode, which you need not restore, and a layer's output may have any shape $(B, \dots)$.
 #
 # `measure(photos, masks, classes)` also gets boolean masks $(B, n, m)$, and for each photo a list of the classes that count as right. It must
 #
@@ -459,7 +459,7 @@ assert (found["shrunk"] < -0.5).all() and (found["blurred"][:2] > found["shrunk"
 #
 # **(a)** Show that the answer is right for *every* background if $\text{SNR} > 1 / \cos\theta$, and that no smaller bound will do.
 #
-# **(b)** Now let $e$ point in a uniformly random direction, in $D$ dimensions. About what SNR is then enough? In ResNet-18, $D$ is $512 \cdot 7 \cdot 7$. What do you conclude about the SNR as a warning of mistakes?
+# **(b)** Now let $e$ point in a uniformly random direction, in $D$ dimensions. About what SNR then puts the right answer three standard deviations clear? In ResNet-18, $D$ is $512 \cdot 7 \cdot 7$. What do you conclude about the SNR as a warning of mistakes?
 #
 # <details><summary>Hint 1</summary>
 #
@@ -475,7 +475,7 @@ assert (found["shrunk"] < -0.5).all() and (found["blurred"][:2] > found["shrunk"
 # %% [markdown] answer="margin" points=2
 # **Answer.** (a) We have $v^\top (s + e) \ge \|v\|\,(\|s\| \cos\theta - \|e\|)$, which is positive if $\|s\| / \|e\| > 1/\cos\theta$. An $e$ that points against $v$ makes it an equality, so at any smaller SNR some background flips the answer.
 #
-# (b) Now $v^\top e$ has the standard deviation $\|v\|\,\|e\| / \sqrt D$. An SNR of a few times $1/(\sqrt D \cos\theta)$ is enough, and $\sqrt D$ is about 160. So the same SNR can be fatal or harmless, by the direction of the noise. The bound also depends on $\theta$, which differs from pet to pet. The SNR alone cannot be a sharp warning.
+# (b) Now $v^\top e$ has the standard deviation $\|v\|\,\|e\| / \sqrt D$. An SNR of $3/(\sqrt D \cos\theta)$ is enough, and $\sqrt D$ is about 160. So the same SNR can be fatal or harmless, by the direction of the noise. The bound also depends on $\theta$, which differs from pet to pet. The SNR alone cannot be a sharp warning.
 
 # %% [markdown]
 # ## Where you stand

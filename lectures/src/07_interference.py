@@ -189,7 +189,7 @@ views = ["The neighbourhood", "No interference", "Mean-field", "Permutation inva
 for ax, title in zip(axes, views, strict=True):
     ax.set(xlim=(-0.7, 2.7), ylim=(-2.9, 0.6), aspect="equal", title=title)
     ax.set_axis_off()
-for ax, words in zip(axes[1:], ["nothing", "two means", "all eight, in no order"], strict=True):
+for ax, words in zip(axes[1:], ["nothing", "two means", "all eight, without places"], strict=True):
     tile(ax, 1, 0.1, busy[4], treated[4], 0.7)
     ax.annotate("", (1, -0.3), (1, -0.9), arrowprops={"arrowstyle": "-|>"})
     ax.add_patch(plt.Rectangle((-0.5, -2.4), 3, 1.5, fc="0.96", ec="0.6"))
@@ -200,7 +200,7 @@ for k, j in enumerate(ring[np.argsort(busy[ring])]):
 plots.show(fig, "Eight neighbours, and what three assumptions keep: nothing, two means, or a set.")
 
 # %% [markdown]
-# Figure @summaries. Left: a region and its eight neighbours, with the three busiest subsidised. The other panels show what each assumption lets the middle region know of them. Only the last can tell that the subsidies went to the busy ones.
+# Figure @summaries. Left: a subsidised region and its eight neighbours, of which the three busiest are subsidised too. The other panels show what each assumption lets the middle region know of them. Only the last can tell that the subsidies went to the busy ones.
 #
 # Under **no interference** the summary is empty, and we are back at SUTVA. The usual improvement is the **mean-field** assumption: the summary is the neighbours' mean state, and the share of them that is subsidised.
 #
@@ -310,7 +310,7 @@ class OutcomeNet(nn.Module):
 
 # %% [markdown]
 # The three models differ only in $\phi$. We want the expected outcome, so the loss is the squared error, and its gradient trains $\phi$ and $\psi$ together: nobody tells $\phi$ what a good summary is.
-# In the place of lecture 01's early stopping, we take a fixed number of steps with two safeguards. AdamW is Adam with **weight decay**, which shrinks all weights a little at each step. And a **schedule** lowers the learning rate to 0 along a cosine, so that the last steps settle.
+# In the place of lecture 01's early stopping, we take 300 steps, on batches of 16 days and from a learning rate of 0.01, with two safeguards. AdamW is Adam with **weight decay**, which shrinks all weights a little at each step. And a **schedule** lowers the learning rate to 0 along a cosine, so that the last steps settle.
 
 # %%
 MODELS = {
@@ -372,7 +372,7 @@ assert np.mean(pie**2) < np.mean(mean_field**2) / 4
 # | IS | $w_i\, Y_i$ |
 # | DR | $\hat f_i(\mathbf X, \mathbf A^\pi) + w_i\, \bigl(Y_i - \hat f_i(\mathbf X, \mathbf A)\bigr)$ |
 #
-# Only the weight needs thought. If the outcome depends on the actions only through $A_i$ and $m_i$, then this pair *is* the region's treatment. So we should keep a region when both are what the policy would have made them. But PIE's summary differs for almost every **pattern** of the neighbours' actions. With eight neighbours, an exact match happens once in $2^9 = 512$ times, and our log has only 2,500 rows.
+# Only the weight needs thought. If the outcome depends on the actions only through $A_i$ and $m_i$, then this pair *is* the region's treatment. So we should keep a region when both are what the policy would have made them. But PIE's summary differs for almost every **pattern** of the neighbours' actions. With eight neighbours, an exact match happens once in $2^9 = 512$ times, and our log has only 2,500 *rows*, one for each region and day.
 # We therefore accept a summary that comes within a **tolerance** $\tau$ of the policy's, and as before divide by the probability of being kept:
 #
 # $$w_i = \frac{\mathbf 1\{A_i = A_i^\pi \text{ and } \|m_i(\mathbf A) - m_i(\mathbf A^\pi)\| \le \tau\}}{P(\text{that same event} \mid \mathbf X)} .$$
@@ -391,7 +391,7 @@ assert np.mean(pie**2) < np.mean(mean_field**2) / 4
 # | mean-field | all equal | the 3 with exactly one subsidy | 1 / (1/2 · 3/8) = 5.3 |
 # | PIE | all different, say 1, 2, 4 | only the policy's own | 1 / (1/2 · 1/8) = 16 |
 #
-# A finer summary keeps fewer regions, and weights them more. Finally, $\tau$ needs a unit: training could multiply $\phi$ by 100, and undo that in $\psi$. So we measure it in units of the summaries' own spread, the root of the sum of their variances.
+# A finer summary keeps fewer regions, and weights them more. Finally, $\tau$ needs a unit: training could multiply $\phi$ by 100, and undo that in $\psi$. So we measure it in units of the summaries' own spread, the root of the sum of the variances of their coordinates, over the logged rows. In that unit we take $\tau = 0.5$.
 
 
 # %%
@@ -465,8 +465,8 @@ assert mean_field[2] - estimates["Mean-field"][1][2] > true_value + 0.3
 # %% [markdown]
 # Figure @estimates. Nine estimates from one log, all with our own code. Only PIE gets the sign right.
 #
-# Look at mean-field's DR interval: it is narrow, and far from the truth. Where is the double robustness? The derivation of section 2 needs that the regions we keep have the same expected outcome as under the policy. With a wrong summary they do not, and the model, which sees the same summary, is wrong in the same way. **Double robustness does not repair a wrong summary.**
-# And an interval measures only the sampling error. It knows nothing of bias. VB's interval is too short even for PIE, since it takes the fitted model for the truth.
+# Look at mean-field's DR interval: it is narrow, and far from the truth. Where is the double robustness? The derivation of section 2 had one premise: the regions that we keep have the same expected outcome as they would under the policy. With a wrong summary they do not, and the model, which sees the same summary, is wrong in the same way. **Double robustness does not repair a wrong summary.**
+# And an interval measures only the sampling error. It knows nothing of bias. VB's interval is too short even for PIE, though it happens to cover here, since it takes the fitted model for the truth.
 #
 # ### What the tolerance costs
 #
@@ -522,11 +522,11 @@ print({name: round(number, 2) for name, number in result.overlap.items()})
 assert abs(result.value - estimates["PIE"][0][2]) < 0.2 and abs(result.value - true_value) < 0.25
 
 # %% [markdown]
-# Its networks start from other weights than ours, so the estimate is close to ours and not equal to it. Always read the second line too. The mean weight should be near 1, and `effective_size` is the effective number of rows. `pass_share` is the probability that the neighbours pass the test. If that is near 1, the tolerance lets everything through, and IS ignores the interference.
+# Its networks have another random start than ours, so the estimate is close to ours and not equal to it. Always read the second line too. The mean weight should be near 1, and `effective_size` is the effective number of rows. `pass_share` is the probability that the neighbours pass the test. If that is near 1, the tolerance lets everything through, and IS ignores the interference.
 #
 # ### Where PIE fails too
 #
-# Permutation invariance is an assumption like any other. A river or a one-way street can make one neighbour matter more than the next. In a variant of our city, the regions with even numbers take 0.2 of their pull from each neighbour, and the odd ones take 0.8, in the place of 0.5. PIE cannot see a neighbour's number, and learns the average. That does no harm, until a policy favours one kind.
+# Permutation invariance is an assumption like any other. A river or a one-way street can make one neighbour matter more than the next. Number the regions from 0 to 24, row by row. In a variant of our city, a pull of 1 in an even region costs each neighbour 0.2, and in an odd region 0.8, in the place of 0.5. PIE cannot see a neighbour's number, and learns the average. That does no harm, until a policy favours one kind.
 
 # %%
 uneven = interference.Design("nonlinear-2")
@@ -549,7 +549,7 @@ assert uneven_truth - fooled.interval[1] > 0.1
 #
 # ## 9. What does invariance gain?
 #
-# An ordinary network on all 27 inputs could learn $f_i$ too, and would not need the assumption. What do we get for making it? Let a region have $N$ neighbours with $M$ inputs each; for us $N = 8$ and $M = 3$. As in lecture 03, the error of an estimate is its mean squared distance from the truth, and $\beta$ is the smoothness of the truth.
+# An ordinary network on all 27 inputs could learn $f_i$ too, and would not need the assumption. What do we get for making it? Let a region have $N$ neighbours with $M$ inputs each; for us $N = |N(i)| = 8$ and $M = 3$. The theorems count only these $MN = 24$ inputs, and not the region's own three. As in lecture 03, the error of an estimate is its mean squared distance from the truth, and $\beta$ is the smoothness of the truth.
 #
 # > **Assumptions.** We have $n$ independent samples. The function $f_i$ is permutation invariant, and has smoothness $\beta$. The inputs and outcomes are bounded. The networks $\phi$ and $\psi$ grow with $n$ at a suitable pace, and minimise the squared error.
 # >
@@ -563,7 +563,7 @@ assert uneven_truth - fooled.interval[1] > 0.1
 # >
 # > $$\Bigl(\frac{2^{N + MN}\,(MN)^4}{N!}\Bigr)^{2/(MN + 2)} .$$
 #
-# The slides say only "assumptions on smoothness and boundedness", and the first paragraph is our reading of them. It rules out a truth with jumps, noise with heavy tails, and an optimiser that gets stuck. It also counts each day as one sample.
+# The slides say only "assumptions on smoothness and boundedness", and the first paragraph is our reading of them. It rules out a truth with jumps, noise with heavy tails, and an optimiser that gets stuck. It also counts each day as one sample, so $n$ is our $S$. Theorem 1 does not state its constant, so the size of Theorem 2's factor says little by itself. What matters is the $N!$ in its denominator.
 #
 # **Why such a bound holds.** Recall the binned estimator of lecture 03. Cut the $MN$ inputs of the neighbours into cells of side $h$, and average the outcomes in each cell.
 #
@@ -590,9 +590,9 @@ assert round(math.factorial(8) ** (1 / 13), 1) == 2.3
 assert round((math.factorial(8) / 2**8) ** (16 / 26)) in (22, 23)
 
 # %% [markdown]
-# Figure @invariance. The error of the fitted $f$ in our city, over 10 logs of each length. The lines are nearly parallel, and the ordinary network's error is 5 to 8 times PIE's.
+# Figure @invariance. The error of the fitted $f$ in our city, over 10 logs of each length, with bands of two standard errors. The lines are nearly parallel, and the ordinary network's error is 5 to 8 times PIE's.
 #
-# Should we have expected that size? For $\beta = 1$, step 4 gives a gain of only $8!^{1/13} = 2.3$, and a slope of $-1/13$. But that is the worst case, and our $f$ is very simple: both slopes are near $-0.9$, so that more data pay off almost in proportion. It is a sum of eight like terms, which the ordinary network must learn one by one, and PIE only once. That would explain a factor of up to eight. One easy target can illustrate the theorems, and cannot test them.
+# Should we have expected that size? For $\beta = 1$, step 4 gives a gain of only $8!^{1/13} = 2.3$, and a slope of $-1/13$. But that is the worst case, and our $f$ is very simple: both slopes are near $-0.9$, so that more data pay off almost in proportion. Our $f$ is also a sum of eight like terms, which the ordinary network must learn one by one, and PIE only once. That would explain a factor of up to eight. One easy target can illustrate the theorems, and cannot test them.
 #
 # ### Limits
 #
@@ -625,7 +625,7 @@ lines.set_index("claim")[["quantity", "published", "ours", "se", "verdict"]].rou
 assert lines.verdict.tolist() == ["better than published", "direction only", "direction only"]
 
 # %% [markdown]
-# Figure @study. The more a policy goes by $U$, the more it matters who is subsidised, and the worse mean-field does. Dotted lines are read off the authors' figure.
+# Figure @study. The more a policy goes by $U$, the more it matters who is subsidised, and the worse mean-field does. Bands are two standard errors, and dotted lines are read off the authors' figure.
 #
 # PIE's lead is clear. Both of our models are more accurate than the published ones, but our networks and their training differ too. The slides call Theorem 2 a faster rate, and state its gain as $(N!/2^N)^{2\beta N/(MN + 2\beta)}$, which is about 22 for our city. That exponent has an $N$ which their own bound lacks; see the [errata](../course/errata.md#interference).
 #

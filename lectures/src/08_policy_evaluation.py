@@ -45,8 +45,8 @@ plots.use_style()
 # %% [markdown]
 # ## 1. Drivers are not made, only moved
 #
-# Our new city has $R = 25$ regions, 1,672 drivers, and a day of $T = 12$ hours, from 8:00. A region's state is two numbers: its **demand** for rides in this hour, and its **supply** of drivers. The firm sees them, and chooses where to subsidise. A subsidy raises the region's requests by half, and makes it more attractive to drivers.
-# Then some drivers move to a neighbouring region that looks better than their own. The outcome $Y_{it}$ is the number of rides, which is the smaller of the requests and the drivers. The drivers stay where they went, and are the next hour's supply.
+# Our new city has $R = 25$ regions, 1,672 drivers, and a day of $T = 12$ hours, from 8:00. A region's state is two numbers: its **demand** for rides in this hour, and its **supply** of drivers. The firm sees them, and chooses where to subsidise. A subsidy raises the region's demand by half, and makes it more attractive to drivers.
+# Then some drivers move to a neighbouring region that looks better than their own. The outcome $Y_{it}$ is the number of rides, which is the smaller of that demand and the drivers. The drivers stay where they went, and are the next hour's supply.
 #
 # The firm logs $S = 200$ days, on which each region is subsidised in each hour with probability 1/2.
 
@@ -60,10 +60,10 @@ for ax, hour in zip(axes, [0, 3, 6, 9], strict=True):
     filled = plots.region_map(ax, city.graph, city.rates[hour], cmap="viridis", clim=(0, 140))
     ax.set_title(f"{8 + hour}:00")
 fig.colorbar(filled, ax=axes, label="mean demand")
-plots.show(fig, "Maps of demand at four hours. A wave moves across a patchy city.")
+plots.show(fig, "Maps of demand at four hours. The busy spots move from west to east.")
 
 # %% [markdown]
-# Figure @demand. Some regions are always busier than others, and a wave of demand crosses the city during the day.
+# Figure @demand. Some regions are always busier than others. On top of that, the west is busiest in the morning, and the east in the afternoon.
 #
 # In a simulator we can do what no firm can: live the same morning twice. Let us subsidise a single region, in the first hour only, and compare with the same days without any subsidy.
 
@@ -149,9 +149,9 @@ widgets.subsidy_policy()
 # %% [markdown]
 # <details><summary>Answers</summary>
 #
-# > 1. Over the day, 20 subsidies gain only 1.5 times what 10 do. The gap is what the other regions lose. It is widest for a middling $k$, and closes when no other regions are left.
+# > 1. Over the day, 20 subsidies gain only 1.5 times what 10 do. The gap is what the other regions lose. It is 0 without subsidies, widens quickly, and closes when no other regions are left.
 # > 2. Mostly the neighbours of the subsidised regions, and the losses build up over the morning.
-# > 3. No: $J$ falls from 60.0 to 58.8. More requests are of use only where there are drivers to serve them.
+# > 3. No: $J$ falls from 60.0 to 58.8. More demand is of use only where there are drivers to serve it.
 #
 # </details>
 #
@@ -159,7 +159,7 @@ widgets.subsidy_policy()
 #
 # ### A city of three regions
 #
-# Take the three regions of Figure @spread, for a day of the same 12 hours. Each has a state of 0 or 1, which starts at random. With a bar for the mean over the region's neighbours, and a prime for the next hour,
+# Take the three regions of Figure @spread, for a day of the same 12 hours. Each is quiet (state 0) or busy (state 1), and starts the day as either with probability 1/2. With a bar for the mean over the region's neighbours, and a prime for the next hour,
 #
 # $$P(X_i' = 1) = 0.3 + 0.2\, X_i + 0.4\, A_i - 0.25\, \overline{A}, \qquad Y_i = X_i\, (1 + A_i) - 0.5\, \overline{A X} + \text{noise}.$$
 #
@@ -215,11 +215,11 @@ assert not w[:, 5:].any() and per_step < 0.7 * small_truth
 #
 # $$Q_t(\mathbf x, \mathbf a) = E\bigl[\,Y_t + \gamma\, Q_{t+1}(\mathbf X_{t+1}, \pi(\mathbf X_{t+1})) \;\big|\; \mathbf X_t = \mathbf x,\ \mathbf A_t = \mathbf a\,\bigr], \qquad Q_T = 0 .$$
 #
-# Look at what has happened to the index $\pi$ of the expectation: it is gone. The right side needs only what follows from given states and actions within *one* hour. By unconfoundedness, that does not depend on who chose the actions. So the log will do. And a conditional expectation is something that we know how to estimate: it is a regression.
+# Look at what has happened to the index $\pi$ of the expectation: it is gone. The right side needs only what follows from given states and actions within *one* hour. We assume unconfoundedness in every hour: the logged actions may depend on the present state, and on nothing else that affects the future. Then what follows from them does not depend on who chose them. So the log will do. And a conditional expectation is something that we know how to estimate: it is a regression.
 #
 # **Fitted Q evaluation (FQE)** starts with $\hat Q_T = 0$, since nothing comes after the day's end, and works backward. For $t = T - 1, \dots, 0$:
 #
-# 1. Make a **target** for each logged day: $Y_t + \gamma\, \hat Q_{t+1}(\mathbf X_{t+1}, \pi(\mathbf X_{t+1}))$. The next *state* is the logged one, but the next *actions* are the policy's.
+# 1. Make a **target** for each logged day: $Y_t + \gamma\, \hat Q_{t+1}(\mathbf X_{t+1}, \pi(\mathbf X_{t+1}))$. The next *state* is the logged one, but the next *actions* are the policy's. (“Target” here means the response of a regression, and has nothing to do with the target policy.)
 # 2. Regress the targets on the logged state and the logged actions of hour $t$. Call the fit $\hat Q_t$.
 #
 # It is lecture 07's value-based estimator, once for each hour.
@@ -284,13 +284,14 @@ plots.show(fig, "The weighted estimates scatter widely, and FQE's lie close to t
 # %% tags=["claims"]
 weighted, fitted = (np.array(each) - small_truth for each in repeats.values())
 assert abs(fitted.mean()) < 0.01 and fitted.std() < 0.03 and weighted.std() > 10 * fitted.std()
+assert table_estimate(three.sample(100, T - 1)) < 0.7 * small_truth
 assert np.mean(weighted < 0) > 0.7 and weighted.max() > 0.5
 assert (cell_numbers(small_log.states, small_log.actions) == three.cells(small_log)).all()
 
 # %% [markdown]
 # Figure @repeats. Each dot is one log of 2,000 days. Importance sampling is mostly far too low, and now and then far too high. FQE is close every time.
 #
-# In each hour, an eighth of the days took the policy's actions, and FQE uses all of those, whatever they did before. Its price is the Markov assumption, and a regression that must be right.
+# In each hour, an eighth of the days took the policy's actions, and FQE uses all of those, whatever they did before. Its price is the Markov assumption, and a regression that must be right wherever the policy goes. For a table, that means positivity in the plainest sense: each cell that the policy needs must occur in the log, in that hour. Our code gives an empty cell the value 0. Try `table_estimate` on a log of only 100 days, and you will see the estimate collapse.
 #
 # ## 5. With a network
 #
@@ -329,7 +330,7 @@ class QNet(nn.Module):
 
 
 # %% [markdown]
-# One regression is the training loop of lecture 07, with one precaution. The targets grow from hour to hour, to several hundred rides, and differ far more between regions than a subsidy could make them. So we subtract each region's mean target, and divide by the standard deviation of what is left. The network then spends its effort on the part that the states and actions explain. We undo both steps when it predicts.
+# One regression is the training loop of lecture 07, with two precautions. We will standardise the states, which are counts of up to 200. As we go backward, the targets grow to several hundred rides, and differ far more between regions than a subsidy could make them. So we subtract each region's mean target, and divide by the standard deviation of what is left. The network then spends its effort on the part that the states and actions explain. We undo both steps when it predicts.
 
 
 # %%
@@ -350,7 +351,7 @@ def regress(network, x, a, targets, steps):
 
 
 # %% [markdown]
-# The backward loop is that of the table, line for line. The `detach` above matters: targets are data, and no gradient may flow back through them. Neighbouring hours have similar Q functions, so we keep training the same network, which is called a **warm start**. Only the first regression needs many steps. We no longer need $\hat Q_{t+1}$ once it has made its targets, so it does no harm that it is overwritten.
+# The backward loop is that of the table, line for line. The `detach` above matters: targets are data, and no gradient may flow back through them. Neighbouring hours have similar Q functions, so we keep training the same network, which is called a **warm start**. So the first regression gets 450 steps, and the others only 150. We no longer need $\hat Q_{t+1}$ once it has made its targets, so it does no harm that it is overwritten.
 
 
 # %%
@@ -396,13 +397,13 @@ plots.show(
 # %% tags=["claims"]
 truth = true_values.mean()
 assert abs(truth - 60) < 0.1 and abs(no_subsidy.mean() - 57.25) < 0.1
-assert abs(by_pie.mean() - truth) < 1.5 and by_mean_field.mean() - truth > 2.5
+assert abs(by_pie.mean() - truth) < 1.5 and by_mean_field.mean() - truth > 2
 assert abs(by_pie - true_values).max() > 5
 
 # %% [markdown]
 # Figure @values. What the policy "top five" brings to each region, against a city with no subsidies, whose value is 57.2. The truth comes from playing the policy, and both estimates from the random log alone.
 #
-# The policy gains 2.8 rides per region and hour. PIE gets the size of that gain about right, and mean-field more than doubles it. Mean-field cannot tell that the subsidised neighbours are the ones with the most drivers, and understates what the others lose. In single regions both models are off by far more than in the mean.
+# The policy gains 2.8 rides per region and hour. PIE gets the size of that gain about right, and mean-field about doubles it. Other logs and random starts move PIE's estimate by about half a ride, and shorter training by more. Mean-field cannot tell that the subsidised neighbours are the ones with the most drivers, and understates what the others lose. In single regions both models are off by far more than in the mean.
 #
 # ## 6. The library's version, and a real map
 #
@@ -527,7 +528,7 @@ assert (errors.abs().idxmin(axis=1) == "PIE").all()
 assert experiments.claims("interference").verdict["ride-sharing-grid"] == "stand-in"
 
 # %% [markdown]
-# PIE is off by at most one ride per region and hour, and mean-field by about three. Ignoring the neighbours is sometimes worse than mean-field, and sometimes better. We chose the network's settings on the grid, so its rows flatter us; Chicago played no part in that choice. The slides add up where we average, and start at $\gamma^1$, so their $J$ is $\gamma R C$ times ours.
+# PIE is off by at most one ride per region and hour, and mean-field by about three. Ignoring the neighbours is sometimes worse than mean-field, and sometimes better. We chose the network's settings on the grid, so the two rows of the grid flatter us; Chicago played no part in that choice. The slides add up where we average, and start at $\gamma^1$, so their $J$ is $\gamma R C$ times ours.
 #
 # ## Quiz
 #
@@ -574,7 +575,7 @@ assert experiments.claims("interference").verdict["ride-sharing-grid"] == "stand
 #   A fit can be good where the data are, and poor where the policy goes.
 
 # %% [markdown] tags=["quiz"]
-# **5.** A dispatcher sees tomorrow's weather, which the state lacks, and subsidises ahead of rain. What happens to FQE on her log?
+# **5.** A dispatcher sees the coming hour's weather, which the state lacks, and subsidises ahead of rain. What happens to FQE on her log?
 #
 # - [ ] Nothing, since it does not use the propensity.
 #   It does not use the number, but it still needs unconfoundedness.

@@ -71,7 +71,7 @@ Y = log.outcomes[:, :-1].mean(axis=2).ravel()  # (n,)
 
 # %% tags=["hide-input"]
 exact_ratio = three.ratio_table(transitions=20)
-log_share = np.bincount(Z, minlength=64) / len(Z)
+log_share = np.bincount(three.cells(three.sample(40_000))[:, :-1].ravel()) / 800_000
 patterns = [f"{number:03b}" for number in range(8)]
 panels = {
     "The log: μ, in %": 100 * log_share,
@@ -82,7 +82,16 @@ fig, axes = plt.subplots(1, 3, figsize=(9, 3.3), sharey=True)
 for ax, (title, values) in zip(axes, panels.items(), strict=True):
     grid = pd.DataFrame(values.reshape(8, 8), patterns, patterns)
     style = {"cmap": "Blues", "vmin": 0, "vmax": 25, "cbar": False, "linewidth": 0.5}
-    sns.heatmap(grid, mask=grid == 0, annot=True, fmt=".0f", linecolor="0.9", ax=ax, **style)
+    sns.heatmap(
+        grid,
+        mask=grid == 0,
+        annot=True,
+        fmt=".1f",
+        annot_kws={"size": 8.5},
+        linecolor="0.9",
+        ax=ax,
+        **style,
+    )
     ax.set(title=title, xlabel="the three actions")
     ax.tick_params(length=0, labelsize=9)
 axes[0].set_ylabel("the three states")
@@ -98,11 +107,11 @@ assert (exact_ratio > 1e-9).sum() == 8
 # %% [markdown]
 # Figure @occupancy. The 64 cells. The row 100 means that only region 0 is busy, and the column 100 that only region 0 is subsidised. The log goes everywhere. The policy takes one action in each state, and prefers some states: it keeps region 0 busy. The ratio corrects for both.
 #
-# The largest ratio is 19, for an *endless* day. Compare that with $8^{12}$ for a day of twelve hours. But we have cheated: we drew $d$ with the help of the simulator. To compute the occupancy, it seems, we must play the policy, and if we could do that we would need no estimator.
+# The largest ratio is 19, for an *endless* day. Compare that with $8^{12}$ for a day of twelve hours. But we have cheated: we computed $d$ with the help of the simulator. To compute the occupancy, it seems, we must play the policy, and if we could do that we would need no estimator.
 #
 # ## 2. The balance equation
 #
-# We cannot sample from $d$, but we can characterise it. Think of the policy's visits as a population. Each visit to a situation is either the first hour of a day, or it follows another visit. So the visits to any set of situations must equal the starts in it, plus the arrivals into it.
+# We cannot sample from $d$, but we can characterise it. Think of the policy's visits as a population. Recall that we stop in each hour with probability $1 - \gamma$. So a share $1 - \gamma$ of the visits are first hours, and the other share $\gamma$ follow another visit. Then the visits to any set of situations must equal the starts in it, plus the arrivals into it.
 #
 # To turn this into a formula, take any bounded function $h$ of the situation, called a **test function**. It could be the indicator of one cell. We write out its mean under $d$, and split off the first hour:
 #
@@ -133,7 +142,7 @@ assert (exact_ratio > 1e-9).sum() == 8
 #
 # $$L(\omega, h) = (1 - \gamma)\, E\, h(Z_0^\pi) - E_\mu\bigl[\,\omega(Z)\,\bigl(h(Z) - \gamma\, h(Z'^\pi)\bigr)\bigr].$$
 #
-# From here on, each expectation is a mean over the log. Picture a game. We propose a ratio, and an opponent searches a class of test functions for the one that shows the largest imbalance. We choose the ratio that leaves her the least to find:
+# To fit $\omega$, we replace each expectation by a mean over the log. Picture a game. We propose a ratio, and an opponent searches a class of test functions for the one that shows the largest imbalance. We choose the ratio that leaves her the least to find:
 #
 # $$\hat\omega = \arg\min_\omega\ \max_h\ L(\omega, h)^2 .$$
 #
@@ -149,7 +158,7 @@ assert (exact_ratio > 1e-9).sum() == 8
 #
 # $$\ell = \underbrace{(1 - \gamma)\, E\, H(Z_0^\pi)}_{\text{a vector } v} - \underbrace{E_\mu\bigl[\bigl(H(Z) - \gamma\, H(Z'^\pi)\bigr)\, H(Z)^\top\bigr]}_{\text{a matrix } G}\ \theta .$$
 #
-# There are $F$ imbalances and $F$ unknowns. So we can make them all 0, by solving the linear system $G\, \theta = v$. If some features are nearly alike, or a cell never occurs, $G$ is singular or close to it. As in ridge regression, we add a small number to its diagonal.
+# There are $F$ imbalances and $F$ unknowns. So we can make them all 0, by solving the linear system $G\, \theta = v$. If some features are nearly alike, or a cell never occurs, $G$ is singular or close to it. As in ridge regression, we add a small number to its diagonal. It must be *very* small, such as $10^{-8}$ for indicators, since $G$ itself holds shares of the log times factors as small as $1 - \gamma$. Too large a ridge shrinks all ratios, so always check that they have mean 1.
 #
 # ## 4. Build it
 #
@@ -229,7 +238,7 @@ assert misses[2] < 0.1 and min(misses[:2]) > 0.8 and ratios[20].min() < 0
 assert ratios[5].max() < 8
 
 # %% [markdown]
-# Figure @features. Each dot is one cell. A few features can only make a smooth ratio, which is too flat, and even negative in places. With enough of them, we get the table back.
+# Figure @features. Each dot is one cell. A few features can only make a smooth ratio, which is too flat, and even negative in places. Twenty are no better than five. With enough of them, we get the table back.
 #
 # ### Infinitely many features
 #
@@ -300,7 +309,7 @@ assert np.allclose(list(spoiled.values()), three.value() * np.array([1, 1, 1, 0.
 #
 # ## 6. The library's version
 #
-# For the three regions, the library has both tables. Without cross-fitting, its ratio should be ours.
+# For the three regions, the library fits a table for $Q$ and one for $\omega$. Without cross-fitting, its ratio should be ours.
 
 # %% tags=["nbval-check-output"]
 tables = three.estimate(log, folds=1)
@@ -312,7 +321,7 @@ assert np.allclose(tables.weights[:, :, 0].ravel(), weights, atol=1e-3)
 assert np.ptp(tables.estimates["value"]) < 1e-6
 
 # %% [markdown]
-# All three estimates are equal. That is no accident. A table makes the residuals average to 0 in every cell, so DR is VB. And it balances every function of the cell, so DR is also IS. The three differ only once we approximate.
+# All three estimates are equal. That is no accident. A table makes the residuals average to 0 in every cell, so DR is VB. And sorting the terms as in the proof shows that DR is always IS plus the imbalance $L(\hat\omega, \hat Q)$. A table balances every function of the cell, so DR is also IS. The three differ only once we approximate.
 #
 # For any other city there is `evaluate_policy`. It takes the summary that FQE has learned, makes 200 random features of the standardised situation, and solves our linear system. It then sets negative ratios to 0, and rescales the rest to mean 1 in each region. The files to read are `ratios.py` and `over_time.py`. For an endless day, pass `horizon="infinite"`.
 #
@@ -338,11 +347,13 @@ result.estimates.rename(index=str.upper).round(2)
 # %% tags=["claims"]
 assert result.interval[0] - city_truth > 0.3 and np.ptp(result.interval) < 0.4
 assert result.value - city_truth < 1.5
+log_mean = np.average(city.log(200).outcomes.mean(axis=(0, 2)), weights=GAMMA ** np.arange(12))
+assert round(log_mean, 1) == 61.7
 assert result.estimates.low["is"] < city_truth < result.estimates.high["is"]
 assert result.estimates.high["is"] - result.estimates.low["is"] > 5 * np.ptp(result.interval)
 
 # %% [markdown]
-# Without subsidies the value is 57.2, so the policy gains about 5. The DR estimate is too high by most of a ride, and its 95% interval misses the truth by more than its own width. The correction has hardly moved VB. The IS interval does hold the truth, but it is so wide that it says little about the gain. What has gone wrong?
+# Without subsidies the value is 57.2, so the policy gains about 5. The DR estimate is too high by most of a ride, and its 95% interval misses the truth by more than its own width. The correction has hardly moved VB. The IS interval does hold the truth, but it is so wide that it says little about the gain. In fact the log's own mean outcome, 61.7, happens to be about as near to the truth as DR is, since this policy is about as good as random subsidies. What has gone wrong?
 #
 # ## 7. The bias that stays
 #
@@ -350,7 +361,7 @@ assert result.estimates.high["is"] - result.estimates.low["is"] > 5 * np.ptp(res
 #
 # ### First cause: effects travel
 #
-# Region 0 sees only its neighbour, region 1. But a subsidy in region 2 changes region 1's next state, and through it region 0's outcome. The *city's* state is Markov, and a *neighbourhood's* is not. The regression then fills in what it cannot see with what usually happened in the log, where region 2 was subsidised half of the time. DR cannot help, since the ratio looks at the same $Z$: the theorem's first assumption fails.
+# Region 0 sees only its neighbour, region 1. But a subsidy in region 2 changes region 1's next state, and through it region 0's outcome. The *city's* state is Markov, and a *neighbourhood's* is not. The regression then fills in what it cannot see with what usually happened in the log, where region 2 was subsidised half of the time. DR cannot help, since the ratio looks at the same $Z$: the first assumption of the box in section 5 fails.
 #
 # The obvious cure is to see farther. The neighbours form the first **ring** around a region, and their other neighbours the second. With `hops=2`, the summary holds one mean of $\phi$ for each ring. With `pooled=True`, it holds one more mean, over the whole city. In three regions, either lets every region see both of the others.
 #
@@ -374,10 +385,10 @@ assert np.isclose(three.limit("pie", pooled=True), three.limit("pie", hops=2))
 #
 # For the local policy, two rings are exact. For ours, 8% remain, although every region now sees the whole city. What can it be missing? Only the *order*.
 #
-# Look at the middle region. Its two neighbours have the same effect on its outcome, so the *outcome* is permutation invariant. But the policy breaks ties by the regions' numbers. If region 0 is busy, it takes the subsidy, and the middle region gets none. If region 2 is busy, the middle region still comes first. So it matters a great deal *which* of the two is busy, and **$Q$ is not permutation invariant.**
+# Look at the middle region. Its two neighbours have the same effect on its outcome, so the *outcome* is permutation invariant. But the policy breaks ties by the regions' numbers. If region 0 is busy, it takes the subsidy, and the middle region gets none. If region 2 is busy instead, a busy middle region gets the subsidy. So it matters a great deal *which* of the two is busy, and **$Q$ is not permutation invariant.**
 # $Q$ depends on the policy as well as on the city. Any rule that favours particular regions has this effect.
 #
-# Lecture 07 gave the cure: put what sets the neighbours apart into their state. Here that is the region's number. With two rings and numbers, a perfect table is the table of section 4, which has no bias.
+# Lecture 07 gave the cure: put what sets the neighbours apart into their state. Here that is the region's number. With two rings and numbers, a perfect table has all 64 cells again, and no bias.
 #
 # Does that work with networks and finite data? This stored run tries four summaries, on logs of 200 days that played no part in choosing them.
 
@@ -431,7 +442,7 @@ assert coverage.max(axis=None) < 0.9
 # %% [markdown]
 # Figure @wider. The mean error of DR, with bars of one standard deviation, over 40 logs of the three regions, 20 of the grid and 10 of Chicago. Above each is the share of logs in which the 95% interval held the truth.
 #
-# In the three regions, theory and experiment agree. Seeing farther helps somewhat, and numbering the regions brings the bias from 9% down to under 2%. In the two cities, **no summary cures it.** The pooled mean helps with “top five”, whose choice depends on the whole city, and the second ring helps in Chicago. But for the ten fixed regions every wider summary makes things worse, and no interval ever covers. There must be a third cause.
+# In the three regions, the networks rank as the perfect tables did, though their biases are smaller, since their own errors of fit happen to point downward. Seeing farther helps somewhat, and numbering the regions brings the bias from 9% down to under 2%. In the two cities, **no summary cures it.** The pooled mean helps with “top five”, whose choice depends on the whole city, and the second ring and the numbers help in Chicago. But for the ten fixed regions every wider summary makes things worse, and no interval ever covers. There must be a third cause.
 #
 # ### Third cause: the log has not been there
 #
@@ -514,7 +525,7 @@ assert (lines.verdict == "stand-in").all() and (lines.ours > 3 * lines.se).all()
 # - [ ] Yes: the minimax loss is 0, and cannot be lower.
 #   It is 0 for this class of test functions. With five features it was 0 too, and the ratio was far off.
 # - [ ] No, so importance sampling with it is sure to be biased.
-#   By the proof in section 5, its bias is minus the imbalance of the true $Q$. That is 0 if $Q$ is a combination of the features.
+#   With the true $Q$, DR is unbiased, and DR is IS plus the imbalance of that $Q$. So IS is unbiased if $Q$ is a combination of the features.
 # - [x] Not necessarily: other test functions may still show an imbalance.
 #   With as many unknowns as equations, balance is no evidence of a good fit.
 

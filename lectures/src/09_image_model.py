@@ -79,8 +79,8 @@ assert agreement[0] > 0.95 and max(agreement[1:]) < 0.6
 # - **It has no single dimension.** Each further object brings its own position and shape.
 # - **The background fills all the other dimensions.**
 #
-# Theorists have loosened it accordingly. A *mixture of manifolds* allows several surfaces, of different dimensions, which may cross. A *fractal support* drops the smoothness, and asks only that few small balls cover the data. A *learned latent distribution* lets a network find the structure. But all of these still treat an image as a point in a space of 784 dimensions.
-# So does the earlier theory of convolutional networks, which bounds their complexity, approximation error and training, much as lecture 03 did. The talk notes that it finds no clear advantage over ordinary networks, although in practice the advantage is large. Something about images is missing from the assumptions. So the talk starts again, with three questions:
+# Theorists have loosened it accordingly. A *mixture of manifolds* allows several surfaces, say one for each digit, which may differ in dimension and may cross. A *fractal support* allows a rough or dusty set, as long as it takes up as little room as a surface would. A *learned latent distribution* assumes no shape at all, and lets a network find a few hidden variables that explain the data. But all of these still treat an image as a point in a space of 784 dimensions.
+# So does the earlier theory of the convolutional networks that we will build in section 4. It bounds their complexity, their approximation error and their training, much as lecture 03 did. Hongtu Zhu's talk, on which this course is based, points out that these bounds are no better than those for ordinary networks, although in practice the advantage is large. Something about images is missing from the assumptions. So the talk starts again, with three questions:
 #
 # 1. How can we model an image, and tell its signal from its noise?
 # 2. How do a network's layers turn such varied images into something uniform?
@@ -113,7 +113,7 @@ def draw_image(stamp, intensity, count, noise, rng):  # stamp: (side, side), one
     for place in rng.choice(intensity.size, size=count, p=p):
         row, column = np.unravel_index(place, intensity.shape)
         box = objects[row : row + side, column : column + side]  # A view into `objects`
-        box[:] = np.where(stamp > 0, stamp, box)  # The stamp covers the earlier objects.
+        box[:] = np.where(stamp > 0, stamp, box)  # Each copy covers those drawn before it.
     background = np.clip(noise * rng.normal(size=(28, 28)), 0, 1)
     return np.where(objects > 0, objects, background), objects  # X and X_obj
 
@@ -322,7 +322,7 @@ print(sum(weights.numel() for weights in CNN().parameters()), "weights")
 # %% [markdown]
 # The first layer has only $16 \cdot (9 + 1) = 160$ of those weights, since every place shares the same patterns. What it learns about a stroke in one corner, it knows in all of them.
 #
-# The ten scores are called **logits**. As in multinomial logistic regression, the **softmax** turns them into probabilities: take the exponential of each, and divide by the sum. The loss is minus the logarithm of the probability of the right class, which is called the **cross-entropy**. The loop is that of lecture 01. We keep 500 digits aside, and after each epoch record the **accuracy** on them: the share whose largest logit is the right one.
+# The ten scores are called **logits**. As in multinomial logistic regression, the **softmax** turns them into probabilities: take the exponential of each, and divide by the sum. The loss is minus the logarithm of the probability of the right class, which is called the **cross-entropy**. The loop is that of lecture 01, with batches of 64, a learning rate of 0.003, and no early stopping. We keep 500 digits aside, and after each epoch record the **accuracy** on them: the share whose largest logit is the right one.
 
 
 # %%
@@ -351,7 +351,7 @@ def make_images(side, count=1, noise=0.0, scattered=False):
 
 
 # %% [markdown]
-# We train it in the world that defeated the nearest neighbours, with scattered digits. Its rival is an ordinary, **fully connected** network on the 784 pixels, with five times as many weights.
+# We train it on scattered digits, where the nearest neighbour was right only about half of the time. Its rival is an ordinary, **fully connected** network on the 784 pixels, with five times as many weights.
 
 # %%
 scattered = make_images(side=12, scattered=True)
@@ -367,15 +367,21 @@ fig, ax = plt.subplots(figsize=(7, 2.8))
 for key, curve in [("cnn", cnn_curve), ("dense", ordinary_curve)]:
     ax.plot(range(1, 16), curve, **plots.look(key)._asdict())
 ax.axhline(0.1, color="0.6", linewidth=1, label="guessing")
+closest = torch.cdist(scattered[:500].flatten(1), scattered[500:].flatten(1)).argmin(dim=1)
+by_neighbour = (labels[500:][closest] == labels[:500]).float().mean()
+ax.axhline(by_neighbour, color="C2", linestyle=":", label="nearest neighbour")
 ax.set(xlabel="epoch", ylabel="test accuracy", ylim=(0, 1), xticks=[1, 5, 10, 15])
-ax.legend(loc="upper left")
-plots.show(fig, "The CNN climbs far above the fully connected network.")
+fig.legend(loc="outside right center")
+plots.show(fig, "The CNN passes the nearest neighbour, and the fully connected network does not.")
 
 # %% tags=["claims"]
-assert cnn_curve[-1] > ordinary_curve[-1] + 0.1 and 0.5 < cnn_curve[-1] < 0.85
+assert (
+    cnn_curve[-1] > ordinary_curve[-1] + 0.1
+    and ordinary_curve[-1] < by_neighbour < max(cnn_curve) < 0.85
+)
 
 # %% [markdown]
-# Figure @training. Scattered digits. The fully connected network must learn each digit anew in each of 289 places, from only 1,297 examples. The CNN shares most of what it learns between the places.
+# Figure @training. Scattered digits. The fully connected network must learn each digit anew in each of 289 places, from only 1,297 examples, and does worse than the nearest neighbour. The CNN shares its patterns between the places, and beats both.
 #
 # ### Two shifted digits become alike
 #
@@ -439,7 +445,7 @@ assert torch.allclose(theirs(scattered[:50]), cnn(scattered[:50]), atol=1e-3)
 #
 # We come to the third question. The model has few ingredients, and each gives a measure of difficulty.
 #
-# **Object size** $\beta$ is the share of the image's pixels that lie in the mask. A larger object has more pixels with which to stand out from the background. The talk adds a second reason. Larger objects are made of larger patterns, and a larger $k$ gives a smaller map, of $(n - k + 1) \times (m - k + 1)$. So $F^*$ has fewer inputs, and is easier to learn.
+# **Object size** $\beta$ is the share of the image's pixels that lie in the mask. A larger object has more pixels with which to stand out from the background. The talk adds a second reason. Larger objects are made of larger patterns, and a larger $k$ gives a smaller map, of $(n - k + 1) \times (m - k + 1)$. So $F^*$ has fewer inputs, and is easier to learn. (In our CNN, $k$ is always 3, so only the first reason applies.)
 #
 # **The count** $J$ is the number of objects. Each copy sets off the same patterns again, at another place. So one image gives a stronger signal, and teaches the network about several places at once.
 #
@@ -447,7 +453,7 @@ assert torch.allclose(theirs(scattered[:50]), cnn(scattered[:50]), atol=1e-3)
 #
 # $$S = -\sum_u p(u) \log p(u).$$
 #
-# It is 0 for one fixed place. If $N$ places are equally likely it is $\log N$, so you can read $e^S$ as the number of places in which the network has to learn the object. Our scattered digits had $S = \log 289 = 5.7$.
+# It is 0 for one fixed place. If all places are equally likely, it is the logarithm of their number. So you can read $e^S$ as the number of places in which the network has to learn the object. Our scattered digits had $S = \log 289 = 5.7$.
 #
 # **The signal-to-noise ratio** says how much of a feature map is due to the objects. We would like the network to see $\rho(X_{\rm obj}, H)$, since that is what the label depends on. That is the signal. But it sees $\rho(X, H)$, and the difference is the noise:
 #
@@ -455,7 +461,7 @@ assert torch.allclose(theirs(scattered[:50]), cnn(scattered[:50]), atol=1e-3)
 #
 # The norm of a map is the root of the sum of its squared entries.
 #
-# **By hand.** A white square of 2 × 2 lies inside an image of 4 × 5 with the background 0.5, so $\beta = 4/20$. The pattern is 2 × 2 ones. A window that holds $w$ pixels of the square has the signal $w$, and the noise $(4 - w)/2$. Of the twelve windows, one has $w = 4$, four have 2, four have 1, and three have 0.
+# **By hand.** A white square of 2 × 2 lies in an image of 4 × 5, touching no border. The background is 0.5, and $\beta = 4/20$. The pattern is 2 × 2 ones. A window that holds $w$ pixels of the square has the signal $w$, and the noise $(4 - w)/2$. Of the twelve windows, one has $w = 4$, four have 2, four have 1, and three have 0.
 # So the signal's squares add up to $16 + 16 + 4 = 36$, and the noise's to $4 + 9 + 12 = 25$. The SNR is $6/5$.
 
 
@@ -475,12 +481,12 @@ print(snr(on_grey, square, np.ones((2, 2))))
 assert np.allclose([f(on_grey, square, np.ones((2, 2))) for f in (snr, images.snr)], 1.2)
 
 # %% [markdown]
-# In the widget, $s$ is the side of the digit's box, and $\sigma$ the standard deviation of the background. The intensity is a bell around the centre, whose standard deviation $\tau$ is the **spread**: the larger it is, the larger the entropy. **Predict before you move,** and press Reset before each question:
+# The widget has a larger frame than 28 × 28. In it, $s$ is the side of the digit's box, and $\sigma$ the standard deviation of the background. The intensity is a bell around the centre, whose standard deviation $\tau$ is the **spread**: the larger it is, the larger the entropy. **Predict before you move,** and press Reset before each question:
 #
 # 1. Drag the digit's corner, to halve its size from 16 to 8. What happens to the SNR? How much of it do four copies win back?
 # 2. Move the spread from end to end. Does the SNR change?
 # 3. Set the spread to 0, and raise the count. What changes?
-# 4. Hover over the signal map, and watch the window meet the pattern. Then change the pattern to the edge.
+# 4. Hover over the signal map, and watch the window meet the pattern. Then choose the pattern “edge”, which is positive on one side and negative on the other.
 
 # %%
 widgets.object_snr()
@@ -517,13 +523,13 @@ for pair_of_axes, (change, pair) in zip(axes.reshape(3, 2), changes.items(), str
     pair_of_axes[0].text(
         1.04, 1.08, change, ha="center", transform=pair_of_axes[0].transAxes, in_layout=False
     )
-plots.show(fig, "Three pairs of images. In each, the right one is learned far better.")
+plots.show(fig, "Three pairs of images. In each, the right one is learned better.")
 
 # %% tags=["claims"]
 assert all(after > before + 0.05 for before, after in found.values())
 
 # %% [markdown]
-# Figure @changes. One image of each training set, and our CNN's accuracy after five epochs. All three changes help, as predicted.
+# Figure @changes. One image of each training set, and our CNN's accuracy after five epochs. All three changes help, as predicted. More copies help least: digits that are both small and scattered are hard, and five epochs are only a start.
 #
 # That was one run of each. The talk does the same on **MNIST**, a classic set of larger handwritten digits. Here is our stored version, with five seeds, 2,000 training images and three epochs.
 
@@ -566,7 +572,7 @@ assert anywhere["mean"][20] > 2 * anywhere["mean"][3]
 assert accuracy_rows.query("size == 6 and noise == 0.5")["mean"].max() < 0.5
 
 # %% [markdown]
-# Figure @longer. The same three studies, against the epochs. The left one is over noise, and in the right one $\tau$ is the spread. The gaps of count and spread shrink, so they are largely about the speed of learning. The tiniest digit stays hard.
+# Figure @longer. The same three studies, against the epochs. The left one is over noise, and in the right one $\tau$ is the spread. By the end, the gaps of count and spread are closing, so they are largely about the speed of learning. The tiniest digit is still far behind.
 #
 # ### Limits
 #
@@ -596,7 +602,7 @@ lines.set_index("claim")[["quantity", "published", "ours", "se", "verdict"]].rou
 assert lines.verdict.tolist() == ["direction only"] * 3 + ["reproduced"]
 
 # %% [markdown]
-# All three trends are clearly there.
+# All three trends are clearly there. Our $\beta$ counts every pixel above 0, and is 4% above the talk's. The [ledger's rule](../course/reproduce.md) allows 5%, since the slides do not say how they count.
 #
 # ## Quiz
 #

@@ -67,13 +67,13 @@ assert round(sum(w.numel() for w in classifier.parameters()) / 1e6) == 12
 # %% [markdown]
 # Figure @tower. The object's size, and the network's best guess with its probability.
 #
-# You still see a tower in the third picture. The network does not, and in the fourth it is even fairly sure of a tick. Lecture 09 suggests a reason: the object's signal has drowned in that of the background. To measure that, we must look inside the network. So first let us see how it is built.
+# You still see a tower in the third picture. The network does not, and in the fourth it is even fairly sure of a tick. Lecture 09 suggests a reason: the object's signal may have drowned in that of the background. We will test that in section 6. To measure it, we must look inside the network. So first let us see how it is built.
 #
 # ## 2. Residual blocks
 #
 # Each layer of a CNN finds patterns in the maps of the layer before: edges, then corners and textures, then eyes and roofs. So more layers should be better. Around 2015 it turned out that they were not. Beyond some 20 layers, a deeper network did worse *even on its training data*. That cannot be overfitting. The deeper network could have copied the shallower one, and let its extra layers pass everything on unchanged. Gradient descent just did not find that solution.
 #
-# The remedy is to make "pass it on unchanged" the default. Let $g$ be two convolutional layers, and $x$ the maps that enter them. A plain network goes on with $g(x)$. A **residual block** goes on with
+# The remedy is to make "pass it on unchanged" the default. Let $g$ be two convolutional layers of 3 × 3, padded so that the maps keep their size, and $x$ the maps that enter them. A plain network goes on with $g(x)$. A **residual block** goes on with
 #
 # $$x + g(x),$$
 #
@@ -89,9 +89,10 @@ plots.show(
 #
 # It also helps the gradient. By the chain rule, the derivative through a stack of blocks is the product of the blocks' derivatives. For a plain block that factor is $g'(x)$, and for a residual one it is $1 + g'(x)$.
 #
-# **By hand.** Let every map be a single positive number, and let each of ten blocks start out as $g(x) = 0.1\,x$. The plain stack multiplies its input by $0.1^{10}$, so the first layer's gradient is practically 0. The residual stack multiplies it by $1.1^{10} = 2.6$. With many channels the factors are matrices, and a long product of random matrices scrambles the gradient as well as scaling it. Multiplying out the residual factors always leaves one term that is the identity.
+# **By hand.** Let every map be a single positive number, and let each of ten blocks start out as $g(x) = 0.1\,x$. The plain stack multiplies its input by $0.1^{10}$, so the first layer's gradient is practically 0. The residual stack multiplies it by $1.1^{10} = 2.6$.
+# One could scale the plain blocks up, but a long product is hard to keep near 1: ten factors of 1.5 already give 58. And with many channels the factors are random matrices, whose product points in an arbitrary direction. The skip connections give the gradient one path to the early layers that passes through none of those matrices.
 #
-# The block has one more ingredient. **Batch normalisation** standardises each channel, by its mean and standard deviation over the present batch, and then applies a learned scale and shift. It keeps the maps at a steady size through many layers. That makes a constant in the convolution needless, so we switch it off.
+# The block has one more ingredient. **Batch normalisation** standardises each channel, by its mean and standard deviation over the present batch, and then applies a learned scale and shift. It keeps the maps at a steady size through many layers, though not the gradients, which in a deep plain network then tend to grow. Subtracting the mean would cancel the convolution's own constant, so we leave that out, with `bias=False`.
 # A prediction should not depend on the other photos in its batch, so after training the layer uses stored averages instead. Calling `.eval()` on a model makes that switch.
 
 
@@ -158,11 +159,12 @@ assert last.pop((15, False)) > 0.7 > 0.3 > max(last.values())
 # %% [markdown]
 # Figure @depth. The cross-entropy on the training batches, smoothed. With two blocks, the skip connection hardly matters. With 15, the plain network falls far behind, and the residual one learns about as fast as the shallow ones.
 #
-# ResNet-18 is eight such blocks. They come in four groups of two, and each group after the first halves the side of the maps, and doubles their number. In front is a **stem**, of one convolution and a pooling. At the end, each map is averaged over all its places, and a linear layer gives the 1,000 logits.
+# ResNet-18 is eight such blocks. They come in four groups of two, and each group after the first halves the side of the maps, and doubles their number. It does so in its first convolution, by moving the pattern two pixels at a time, which is called a **stride** of 2. In that one block $x$ and $g(x)$ differ in shape, so the skip connection holds a 1 × 1 convolution with the same stride.
+# In front is a **stem**, of one convolution with stride 2 and a pooling, which take the side from 224 to 56. At the end, each map is averaged over all its places, and a linear layer gives the 1,000 logits.
 # Is our block really the one inside it? We copy the pretrained weights of its first block into ours.
 
 # %% tags=["nbval-check-output"]
-resnet = classifier.network  # The bare network, as written in nqkit/images/resnet.py
+resnet = classifier.network  # Without the standardising. See nqkit/images/resnet.py
 ours = Block(64).eval()
 ours.load_state_dict(resnet.layer1[0].state_dict())
 some_maps = torch.rand(1, 64, 56, 56)
@@ -184,7 +186,7 @@ plots.show(
 # %% [markdown]
 # Figure @vit. The vision transformer.
 #
-# It cuts the photo into 14 × 14 **patches**, of 16 × 16 pixels each. One linear layer turns each patch into a vector, called a **token**, and a learned code for the patch's place is added. Then come twelve layers of **attention**, in which every token receives a weighted mean of messages from all the others, with weights that depend on their contents. That is the transformer of lecture 06, with patches in the place of a patient's features.
+# It cuts the photo into 196 **patches**, in a grid of 14 × 14. Each is 16 pixels wide. One linear layer turns each patch into a vector, called a **token**, and a learned code for the patch's place is added. Then come twelve layers of **attention**, in which every token receives a weighted mean of messages from all the others, with weights that depend on their contents. That is the transformer of lecture 06, with patches in the place of a patient's features.
 # One extra token belongs to no patch, and the logits are read from it. A CNN sees far only in its late layers, while ViT can relate distant patches from the first. If we put the tokens back at their patches' places, they form feature maps of 14 × 14, and we can treat them like a CNN's.
 #
 # ## 3. What is the object in a photo?
@@ -197,7 +199,7 @@ plots.show(plots.sam_diagram(), "A photo and a prompt are encoded apart, and dec
 # %% [markdown]
 # Figure @sam. SAM2, as it is used on a single photo.
 #
-# A photo holds many things, so SAM2 needs a **prompt**: a point on the object, or a box around it. A large transformer turns the photo into feature maps. The prompt becomes a few tokens. A small decoder lets these attend to the maps, and then gives each pixel a logit for "belongs to the object". It knows no classes, and so can outline things that it has never been told about. It made the masks of this lecture's two photos, each from a box. It is usually very good and sometimes plainly wrong, so always look at its masks.
+# A photo holds many things, so SAM2 needs a **prompt**: a point on the object, or a box around it. A large transformer turns the photo into feature maps. The prompt becomes a few tokens. A second, small transformer, the *decoder*, combines these with the maps by attention, and then gives each pixel a logit for "belongs to the object". It knows no classes, and so can outline things that it has never been told about. It made the masks of this lecture's two photos, each from a box. It is usually very good and sometimes plainly wrong, so always look at its masks.
 #
 # With the mask we can blank the background. But what colour is blank? It must be the one that says nothing *to the network*. ResNet standardises each colour channel first, by the mean and standard deviation of ImageNet. So its 0 is ImageNet's mean colour, a brownish grey, and black would be a loud signal. If we standardise first, blanking is simply multiplying by the mask.
 
@@ -227,9 +229,9 @@ assert torch.allclose(shown[2], images.object_only(photo, mask), atol=1e-5)
 #
 # ## 4. Layer by layer
 #
-# A network normally returns its logits, and throws away everything on the way. To see a layer's output without rewriting the network, PyTorch offers the **forward hook**. It is a function of ours that we attach to a layer. PyTorch calls it each time that layer has run, with three arguments: the layer, its inputs, and its output. Our hook just keeps the output.
+# A network normally returns its logits, and throws away everything on the way. (Ours happens to return a pair: the logits, and a list of maps for the library's use. Most do not, so we will ignore that list.) To see a layer's output without rewriting the network, PyTorch offers the **forward hook**. It is a function of ours that we attach to a layer. PyTorch calls it each time that layer has run, with three arguments: the layer, its inputs, and its output. Our hook just keeps the output.
 #
-# Two details matter. We keep a *copy*, because some networks overwrite a layer's output in the next step, to save memory. And attaching a hook returns a **handle**, with which we remove it again. A forgotten hook would go on collecting maps at every later call. The `finally` removes ours even if the network raises an error.
+# We attach it with the layer's method `register_forward_hook`. Two details matter. We keep a *copy*, because some networks overwrite a layer's output in the next step, to save memory. And attaching a hook returns a **handle**, with which we remove it again. A forgotten hook would go on collecting maps at every later call. The `finally` removes ours even if the network raises an error.
 
 
 # %%
@@ -242,7 +244,7 @@ def read_layers(network, layers, batch):
     handles = [layer.register_forward_hook(keep) for layer in layers]
     try:
         with torch.no_grad():
-            network(batch)  # We ignore the logits. The hooks do the work.
+            network(batch)  # We ignore what it returns. The hooks do the work.
     finally:
         for handle in handles:
             handle.remove()
@@ -289,11 +291,11 @@ print("The library agrees:", torch.allclose(our_snr, their_snr, rtol=1e-3))
 assert torch.allclose(our_snr, their_snr, rtol=1e-3)
 
 # %% [markdown]
-# The widget shows the maps of the photo, those of the object, and their difference. Its solid line is the SNR above; the next section explains the dashed one. **Predict before you move:**
+# The widget shows the maps of the photo, those of the object, and their difference. Its solid line, “the slides' SNR”, is our formula; the next section explains the dashed one. **Predict before you move:**
 #
 # 1. Go through the stages, and watch the difference. Where does the background's effect lie? Click single channels in the grid too.
 # 2. In lecture 09, half the side gave less than half the SNR. What will the pagoda's be in stage 2, at an eighth of the side?
-# 3. Shrink the dahlia, and watch stage 4. Does a high SNR mean a right answer?
+# 3. Switch to the second photo, a dahlia. Shrink it, and watch stage 4. Does a high SNR mean a right answer?
 
 # %%
 widgets.layer_viewer()
@@ -363,9 +365,9 @@ assert torch.allclose(
 )
 
 # %% [markdown]
-# Figure @floor. The SNR by stage, as the object shrinks. Solid lines are medians over the pets. In the first three stages the talk's SNR has a floor, and the corrected one falls toward 0.
+# Figure @floor. The SNR by stage, as the object shrinks. Solid lines are medians over the pets. In the first three stages the talk's SNR has a floor, and the corrected one falls toward 0. (At full size the corrected one can be the larger, since subtracting a vector can lengthen another.)
 #
-# In the last stage the blank's answer is small, and the two versions nearly agree. That stage is also the one from which the logits are made. So from here on we use the talk's formula, in stage 4.
+# In the last stage the floor is lower, and at these scales the two versions nearly agree. That stage is also the one from which the logits are made. So from here on we use the talk's formula, in stage 4.
 #
 # ## 6. From the SNR to mistakes
 #
@@ -382,7 +384,7 @@ assert as_taken.query("metric == 'accuracy'")["mean"].between(0.84, 0.925).all()
 # %% [markdown]
 # Figure @pets. The sizes of the 59 pets. None fills less than about a quarter of its photo. The three networks name 85% to 92% of their breeds rightly.
 #
-# People who photograph their pets step close. That leaves little for size to explain. And sizes that we merely *observe* are tangled with other things: a close-up loses the body, and cats differ from dogs. As in lecture 07, a correlation is then no effect. So we also run an experiment, and *set* the size. Each pet is shrunk to the five scales of Figure @floor, and stays the same pet.
+# People who photograph their pets step close. That leaves little for size to explain. And sizes that we merely *observe* are tangled with other things: a close-up loses the body, and cats differ from dogs. So a correlation with size need not be its effect. So we also run an experiment, and *set* the size. Each pet is shrunk to the five scales of Figure @floor, and stays the same pet.
 #
 # We measure each link of the chain by **Spearman's correlation**, which is the ordinary correlation of the ranks. It asks only whether one number rises with the other, and is not upset by a few huge losses.
 
@@ -402,7 +404,7 @@ for ax, view, title in zip(
 axes[0].set_yticks(range(3), links.values())
 fig.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
 plots.show(
-    fig, "As photographed only size and SNR are related. Shrunk, all three links are strong."
+    fig, "As photographed, the links to the loss are weak. Shrunk, all three links are strong."
 )
 
 # %% tags=["claims"]
@@ -411,13 +413,12 @@ assert (table.spearman_size_snr > 0.5).all()
 assert (table.loc["photographed"].spearman_size_loss.abs() < 0.1).all()
 assert (table.loc["photographed"].spearman_snr_loss.abs() < 0.4).all()
 assert (table.loc["shrunk"][["spearman_snr_loss", "spearman_size_loss"]] < -0.5).all(axis=None)
-within = shrunk_pets.query("metric == 'within_scale_spearman'").groupby("method")["mean"].mean()
-assert (within > table.loc["shrunk"].spearman_snr_loss + 0.25).all()
+assert round(table.spearman_snr_loss["shrunk", "resnet18"], 1) == -0.7
 
 # %% [markdown]
-# Figure @links. The SNR always rises with the size. Among the photos as they were taken, the loss shows no trend in size. When we set the size, both links of the chain are strong. With 59 photos, a correlation within about 0.25 of 0 could be chance.
+# Figure @links. The SNR always rises with the size. Among the photos as they were taken, the loss shows no trend in size, and at most a weak one in the SNR. When we set the size, both links of the chain are strong. With 59 photos, a correlation within about 0.25 of 0 could be chance.
 #
-# Here are the curves behind the right panel, for ResNet-18. Their 95% bands come from the **bootstrap**: we draw 59 pets with replacement, fit the curve again, and repeat. We draw whole pets, since five versions of one are not five observations.
+# Here are the curves behind the right panel, for ResNet-18. The accuracy gets a logistic regression, and the other two a straight line after a logarithmic transform. Their 95% bands come from the **bootstrap**: we draw 59 pets with replacement, fit the curve again, and repeat. We draw whole pets, since five versions of one are not five observations.
 
 # %% tags=["hide-input"]
 plots.show(
@@ -428,11 +429,11 @@ plots.show(
 )
 
 # %% [markdown]
-# Figure @curves. The three trends that the talk reports. The markers are means of groups of photos. **These come from only 59 pets, shrunk onto noise, and shrinking changes two things at once:** the object covers less of the photo, and it is drawn with fewer pixels.
+# Figure @curves. The three trends that the talk reports. The markers are means of groups of photos. We stop the middle curve at $\beta = 0.8$, since the SNR is infinite at 1. **These come from only 59 pets, shrunk onto noise, and shrinking changes two things at once:** the object covers less of the photo, and it is drawn with fewer pixels.
 #
 # ### Size, or resolution?
 #
-# A dog that is 34 pixels wide has no whiskers. So the loss may have risen because the detail is gone, and the SNR may be a mere bystander. Our experiment **confounds** the two. To separate them we need a control that has the one change without the other. So we take the small object, and blow it up again. It then has the small one's detail, and the large one's $\beta$.
+# A dog that is 34 pixels wide has no whiskers. So the loss may have risen because the detail is gone, and the SNR may be a mere bystander. Our experiment **confounds** the two. To separate them we need a control that has the one change without the other. So we take the small object, and blow it up again. It then has the small one's detail, and the large one's $\beta$. For a second control we leave the object small, and take its background away. That makes the SNR infinite, and leaves the detail as it was.
 
 
 # %%
@@ -444,8 +445,9 @@ def blur(photo, scale):
 
 controls = {
     "full size": images.shrink(photo, mask, 1),  # Over the same noise as the others
-    "a quarter of the side": images.shrink(photo, mask, 0.25),
-    "its detail, at full size": images.shrink(blur(photo, 0.25), mask, 1),
+    "a quarter as wide": images.shrink(photo, mask, 0.25),
+    "blown up again": images.shrink(blur(photo, 0.25), mask, 1),
+    "small, with no noise": images.shrink(photo, mask, 0.25, noise=0),
 }
 control_logits, _ = classifier(torch.stack([pixels for pixels, _ in controls.values()]))
 control_losses = -control_logits.log_softmax(dim=1)[:, class_names.index("bell cote")]
@@ -456,18 +458,21 @@ captions = [
     for (name, version), loss in zip(controls.items(), control_losses, strict=True)
 ]
 fig = plots.picture_rows({"": [pixels for pixels, _ in controls.values()]}, captions, side=1.25)
-plots.show(fig, "The pagoda sharp, small, and large but blurred.")
+plots.show(fig, "The pagoda sharp, small, large but blurred, and small on a blank background.")
 
 # %% tags=["claims"]
-sharp, small, blurred = control_losses
+sharp, small, blurred, no_noise = control_losses
 assert 0.25 < (blurred - sharp) / (small - sharp) < 0.45
+assert 0.12 < (small - no_noise) / (small - sharp) < 0.27
+within = shrunk_pets.query("metric == 'within_scale_spearman' and method == 'resnet18'")
+assert round(within["mean"].mean(), 1) == -0.2
 
 # %% [markdown]
-# Figure @control. The loss here is that for "bell cote". The lost detail alone accounts for about a third of its rise. The rest comes with being small.
+# Figure @control. The loss here is that for "bell cote". The lost detail alone accounts for about a third of its rise, though blurring also lowers the SNR a little. Taking the background away wins back only about a fifth.
 #
-# So both routes matter, at least for this photo. One photo settles nothing, and in the exercises you will run the same control on the pets. Even "being small" holds more than a low SNR: the network learned its patterns from objects that mostly fill the frame, and has few for tiny towers.
+# So our guess of section 1 is at best a small part of the story: with no noise at all, the small tower is still missed. The network learned its patterns from objects that mostly fill the frame, and has few for tiny towers. One photo settles nothing, and in the exercises you will run such controls on the pets.
 #
-# There is a second doubt. Does the SNR know anything that the size does not? In Figure @links, size predicts the loss about as well. And among pets at the *same* scale, the SNR's correlation with the loss is far weaker. The SNR is a good account of *how* size acts inside the network. These photos do not show that it is a better warning of a mistake.
+# Does the SNR know anything that the size does not? In the right panel of Figure @links, size predicts the loss just as well. Among pets that were shrunk to the *same* scale, the correlation of SNR and loss drops from −0.7 to about −0.2, for ResNet-18. With so few pets that could be chance, though the left panel points the same way. So the SNR may add a little to the size, but it is far from a reliable warning of a mistake.
 #
 # ### Limits
 #
@@ -483,11 +488,11 @@ assert 0.25 < (blurred - sharp) / (small - sharp) < 0.45
 # 1. A residual block adds a correction to its input. That lets very deep networks train.
 # 2. A mask and a forward hook turn any photo into signal and noise, in every layer.
 # 3. A network answers even to a blank image, which gives the SNR a floor. Subtract that answer to see the object's.
-# 4. Size has a strong effect when we set it, and hardly any among photos that people chose to take. Setting it also changes the resolution, so it needs a control.
+# 4. Size has a strong effect when we set it, and a weak one among photos that people chose to take. Shrinking changes more than the SNR, so it needs controls.
 #
 # ## Does it reproduce?
 #
-# The talk studies 17,489 ImageNet photos. Our copy has neither its curves nor the names of its networks, so the pets are a *stand-in*. These lines use all 240 photos as they were taken, with the easier question "cat or dog?".
+# The talk studies 17,489 ImageNet photos. Our copy has neither its curves nor the names of its networks, so the pets are a *stand-in*. These lines use ResNet-18 on all 240 photos as they were taken, with the easier question "cat or dog?". Their signs are turned so that the talk's claim is a positive number.
 
 # %% tags=["hide-input"]
 keys = ["photo-size-raises-snr", "photo-snr-lowers-loss", "photo-size-helps"]
@@ -497,10 +502,13 @@ lines.set_index("claim")[["quantity", "ours", "se", "verdict"]].round(2)
 
 # %% tags=["claims"]
 assert (lines.verdict == "stand-in").all() and (lines.ours > 2 * lines.se).all()
-assert lines.ours.iloc[0] > 0.6 > 0.5 > lines.ours.iloc[1:].max()
+assert (
+    lines.ours.is_monotonic_decreasing
+    and lines.ours.iloc[0] > 0.6 > 0.5 > lines.ours.iloc[1:].max()
+)
 
 # %% [markdown]
-# All three go the talk's way: the first strongly, and the other two mildly.
+# All three go the talk's way: the first strongly, and the other two mildly. With this question and four times the photos, size does show a trend, and the SNR a stronger one.
 #
 # ## Quiz
 #

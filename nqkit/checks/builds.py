@@ -98,4 +98,4 @@ class BuildCheck(Judge):
     def _remarks(self, answer: Function) -> str:
         with torch.random.fork_rng([]), redirect_stdout(io.StringIO()):
             cases = [self.device_case()] if self.device_case else []
-            return gpu_remark(self.device_use(answer), cases)
+            return gpu_remark(answer, cases, self.device_use(answer))

@@ -49,8 +49,8 @@ def gpu_error(answer: Function, cases: Iterable[Case]) -> Exception | None:
     return None
 
 
-def gpu_remark(answer: Function, cases: Iterable[Case]) -> str:
-    """The lines to add under a verdict of "correct"."""
-    if (error := gpu_error(answer, cases)) is None:
+def gpu_remark(answer: Function, cases: Iterable[Case], use: Function | None = None) -> str:
+    """The lines to add under a verdict of "correct". ``use`` runs an answer that is a class."""
+    if (error := gpu_error(use or answer, cases)) is None:
         return ""
     return "\n".join(["", f"  But it would fail on a GPU: {error}", *own_line(answer, error)])

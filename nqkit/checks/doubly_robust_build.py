@@ -14,7 +14,7 @@ from nqkit.interference import Graph, Log, fit_outcome, matching_weights
 _BORDERS = torch.zeros(7, 7)
 _BORDERS[[0, 0, 0, 0, 4], [1, 2, 3, 4, 5]] = 1
 ADJACENCY = _BORDERS + _BORDERS.T
-_STEPS, _CLOSE, _FOLDS, _TOLERANCE = 300, 0.12, 3, 0.6
+_STEPS, _CLOSE, _FOLDS, _TOLERANCE = 300, 0.12, 3, 0.8
 
 
 def _numbers(*tensors: Tensor) -> list[Any]:
@@ -75,6 +75,11 @@ def _examine_shape(estimator: Function) -> None:
         f"{tuple(phi.shape)}. They should be (20, 7) and (20, 7, q).",
     )
     require(f.isfinite().all(), "it predicts NaN.", "a region without neighbours gives 0 / 0.")
+    require(
+        torch.allclose(model(X[:3], A[:3]), f[:3], atol=1e-4),
+        "a day's predictions depend on the other days that are passed with it.",
+        "each call standardises by its own batch. Keep the training days' mean and spread.",
+    )
 
     def moves_the_hub(order: list[int], flipped: list[int]) -> bool:
         other = A[:, order]
@@ -140,10 +145,15 @@ class _Planted:
             "a model scores days on which it was trained.",
             "`fit` gets all the days, or the held-out ones. Train on the other folds.",
         )
-        return X[..., 0] + 2 * A + 0.5 * A @ ADJACENCY
+        return X[..., 0] + 2 * A + (A * X[..., 1]) @ ADJACENCY
 
     def phi(self, X: Tensor, A: Tensor) -> Tensor:
-        return self.size * A[..., None]
+        # The island's large value enters the spread of phi, and not that of the summaries.
+        island = 10.0 * (torch.arange(7) == 6).expand_as(A)
+        return self.size * torch.stack([A, island], dim=-1)
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"`scores` may only call the model and its phi, and uses `.{name}`.")
 
 
 def _examine_scores(estimator: Function) -> None:
@@ -189,6 +199,11 @@ def _examine_scores(estimator: Function) -> None:
         not difference(scores(estimator, size=0.001), scores(estimator, size=1000)),
         "rescaling phi changes the weights.",
         "the shifts are not divided by the spread of the summaries.",
+    )
+    require(
+        not difference(scores(estimator), scores(_LibraryVersion)),
+        f"at the tolerance {_TOLERANCE}, other patterns pass than should.",
+        "the spread is that of phi, and not of its means; or the root is missing.",
     )
 
 

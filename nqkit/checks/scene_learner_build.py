@@ -80,7 +80,7 @@ def _examine_scenes(scenes: Function) -> None:
     require(
         np.allclose(X[:, 1, 4], 0.3),
         "the background changes the pixels of an object.",
-        "the noise is added to the whole image. The object covers it.",
+        "the noise is added everywhere, or the brighter pixel is kept. The object covers it.",
     )
     require(
         X[:, 1, 5].std() > 0.1,
@@ -104,11 +104,16 @@ def _shapes(count: int, side: int, columns: range) -> tuple[Tensor, Tensor]:
 
 
 def _examine_network(fit: Function) -> None:
-    X, y = _shapes(64, 16, range(2, 9))
+    X, y = _shapes(65, 16, range(2, 9))
     model = fit(X, y, 1)
     require(callable(model), f"`fit` must return the model; got {type(model).__name__}.")
     shape = tuple(model(X).shape)
-    require(shape == (64, 10), f"for 64 images the model returned shape {shape}, not (64, 10).")
+    require(shape == (65, 10), f"for 65 images the model returned shape {shape}, not (65, 10).")
+    require(
+        not torch.allclose(model(X).sum(dim=1), torch.ones(65)),
+        "the model returns probabilities, and not logits.",
+        "it ends in a softmax. The cross-entropy applies that itself.",
+    )
     require(
         torch.allclose(model(X[:5]), model(X)[:5], atol=1e-4),
         "an image's logits depend on the other images in its batch.",

@@ -112,7 +112,7 @@ def _examine_measure(study: Function) -> None:
         (
             (4, 1),
             "of a linear layer and an earlier one",
-            "layers come in the order of their calls.",
+            "the columns do not follow `layers`.",
         ),
     ]:
         (snr, _), (our_snr, _) = both(*at)
@@ -132,7 +132,7 @@ def _examine(study: Function) -> None:
     require(
         not difference(got[0], expected[0]),
         f"the correlation is {got[0]:.3f}, and should be {expected[0]:.3f}.",
-        "it is Pearson's, is taken column by column, or drops an infinite SNR. Rank all values.",
+        "it is Pearson's, is taken column by column or over resamples, or drops an infinite SNR.",
     )
     require(
         not difference(got, expected),

@@ -11,6 +11,9 @@ _HINTS = {
         "you call a module. In this notebook F is torch.nn.functional, and a CDF is cdf(q)."
     ),
     "unexpected keyword argument 'axis'": "a NumPy function got a tensor. Use torch throughout.",
+    "more than 1 value per channel": (
+        "batch normalisation cannot train on a batch of one row. Cut batches of nearly equal size."
+    ),
     "replace is False": "independent draws can repeat, so leave out replace=False.",
     "Fewer non-zero entries in p": "independent draws can repeat, so leave out replace=False.",
     "Boolean value of Tensor": (

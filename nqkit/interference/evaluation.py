@@ -126,7 +126,6 @@ def evaluate_policy(
     check_fraction("coverage", coverage)
     check_count("steps", steps)
     check_flag("normalise", normalise)
-    check_flag("pooled", pooled)
     check_flag("region_effects", region_effects or False)
     if not isinstance(tolerance, Real) or not float(tolerance) >= 0:
         raise UserError(f"tolerance must be 0 or more; got {tolerance!r}.")

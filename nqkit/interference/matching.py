@@ -112,7 +112,8 @@ def matching_weights(
 
 def _reach(around: list[Graph], pooled: bool, i: int) -> tuple[np.ndarray, list[Array]]:
     """The other regions in region i's summary, and their shares in each of its means."""
-    groups = [ring.neighbours(i) for ring in around] + [np.arange(around[0].regions)] * pooled
+    groups = [ring.neighbours(i) for ring in around]
+    groups += [np.arange(around[0].regions)] if pooled else []
     near = np.setdiff1d(np.concatenate(groups), i)
     return near, [np.isin(near, group) / max(1, len(group)) for group in groups]
 

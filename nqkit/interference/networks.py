@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nqkit.core.layers import mlp
-from nqkit.core.validation import check_choice
+from nqkit.core.validation import check_choice, check_flag
 from nqkit.errors import UserError
 from nqkit.interference.graphs import Graph, rings
 
@@ -99,6 +99,7 @@ class OutcomeNetwork(nn.Module):
         pooled: bool = False,
     ) -> None:
         super().__init__()
+        check_flag("pooled", pooled)
         self.pooled, around = pooled, rings(graph, hops)
         # Region i's ring k adds up in row i * hops + k.
         edges = [(i * hops + k, j) for k, ring in enumerate(around) for i, j in [ring.edges()]]

@@ -153,6 +153,8 @@ def fit_outcome(
     model: str | MakePhi = "pie",
     *,
     region_effects: bool = False,
+    hops: int = 1,
+    pooled: bool = False,
     steps: int = 400,
     seed: int = 0,
     device: str | torch.device = "auto",
@@ -171,7 +173,7 @@ def fit_outcome(
         Whether regions may differ in ways that their states do not show.
     steps : int
         About how many optimiser steps to take.
-    seed, device
+    hops, pooled, seed, device
         As for ``evaluate_policy``.
 
     Returns
@@ -185,4 +187,5 @@ def fit_outcome(
     states = log.states.reshape(-1, *log.states.shape[-2:])
     actions, outcomes = (array.reshape(len(states), -1) for array in (log.actions, log.outcomes))
     problem = Problem(Inputs.of(states, region_effects), states, actions, outcomes, seed)
-    return regress(builder(log, model, region_effects), [problem], steps, device)[0]
+    make_network = builder(log, model, region_effects, hops, pooled)
+    return regress(make_network, [problem], steps, device)[0]

@@ -163,7 +163,8 @@ class ThreeRegions:
         share, values = self._logged_share(transitions)[:, None], []
         for i in range(3):
             own = [self._x[:, i], self._a[:, i]]
-            views = [ring.neighbours(i) for ring in rings(self.graph, hops)] + [range(3)] * pooled
+            views = [ring.neighbours(i) for ring in rings(self.graph, hops)]
+            views += [np.arange(3)] if pooled else []
             seen = np.column_stack(own + [self._seen(model, list(near)) for near in views])
             groups = np.unique(seen, axis=0, return_inverse=True)[1].ravel()
             H = np.eye(groups.max() + 1)[groups]

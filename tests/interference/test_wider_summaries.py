@@ -27,7 +27,7 @@ def test_the_summary_by_hand():
     assert network.summary(own)[:, ::2].tolist() == [[2, 4, 4], [2.5, 9, 4], [5.5, 1, 4], [4, 2, 4]]
 
 
-@pytest.mark.parametrize(("hops", "pooled"), [(2, False), (1, True), (3, True)])
+@pytest.mark.parametrize(("hops", "pooled"), [(2, False), (1, True), (3, np.True_)])
 def test_weights_keep_the_patterns_whose_summary_is_near(hops, pooled):
     network = interference.OutcomeNetwork(ROW, 1, "mean-field", hops=hops, pooled=pooled)
     patterns, target = np.array(list(product((0, 1), repeat=4))), np.array([1, 0, 0, 1])
@@ -60,6 +60,12 @@ def test_only_two_rings_find_an_effect_two_borders_away():
         for hops in (1, 2)
     )
     assert (one, two) == pytest.approx((1, 2), abs=0.2)
+
+
+def test_a_fit_to_look_at_takes_the_same_options(brief_fits):
+    log = interference.Design(side=3).sample(8)
+    fit = interference.fit_outcome(log, "mean-field", hops=2, pooled=True)
+    assert fit.summary(log.states, log.actions).shape == (8, 9, 3 * 3)
 
 
 def test_an_estimate_over_time_says_what_its_interval_leaves_out(brief_fits):
