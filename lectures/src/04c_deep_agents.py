@@ -439,14 +439,14 @@ plots.show(plots.breakout_episode(), "Three screens of Breakout, and the quantil
 #
 # ### Comparing two agents
 #
-# The talk compares two non-crossing agents: **NQ-Net\***, which is our head with ReLU gaps in the place of ELU + 1, and **NC-QR-DQN**, the earlier head of lecture 02b. It plays six Atari games from their full screens, with $K = 200$, for 200 million frames each. (A frame is one picture of the screen, and an agent's step lasts four.) One such run took the authors five to ten days. We run the same pair on MinAtar's Breakout instead.
+# The talk compares two non-crossing agents: **NQ-Net\***, which is our head with ReLU gaps in the place of ELU + 1, and **NC-QR-DQN**, the earlier head of lecture 02b. It plays six Atari games from their full screens, with $K = 200$, for 200 million frames each. (A frame is one picture of the screen, and an agent's step lasts four.) One such run took the authors five to ten days. We run the same pair on all five MinAtar games instead.
 
 # %% tags=["hide-input"]
-games = experiments.stored("rl-minatar").query("method in ['nq-relu', 'nc-qr']")
-plots.show(plots.learning_curves(games), "Both agents learn, along similar curves.")
+games = experiments.stored("rl-minatar", "games")
+plots.show(plots.learning_curves(games), "In five games, the two agents' curves mostly overlap.")
 
 # %% [markdown]
-# Figure @curves. A stored run, with three seeds of each agent. Thin lines are single seeds, thick lines their means, and bands two standard errors. The run is far shorter than the talk's, and the curves have not levelled off.
+# Figure @curves. A stored run, with three seeds of 500,000 steps for each agent. Thin lines are single seeds, thick lines their means, and bands two standard errors. Both agents learn Breakout, Freeway and Space Invaders. In Asterix they have hardly begun, and in Seaquest not at all: the run is a hundredth of the talk's.
 #
 # The talk sums up each game by the **advantage**: the highest point of NQ-Net\*'s curve, less that of NC-QR-DQN's, as a percentage of the latter. Such a number needs three cautions.
 #
@@ -457,8 +457,21 @@ plots.show(plots.learning_curves(games), "Both agents learn, along similar curve
 # %% tags=["hide-input"]
 plots.show(plots.advantage_chart(games), "The advantages, beside the scores of single runs.")
 
+# %% tags=["claims"]
+from nqkit.plots.agents import advantages
+
+fresh = games.query("metric == 'score'").groupby(["method", "dataset"])["mean"]
+assert (advantages(games, "nq-relu", "nc-qr") > 0).all()
+assert (fresh.mean()["nq-relu"] > fresh.mean()["nc-qr"]).sum() == 4
+apart = fresh.min()["nq-relu"] > fresh.max()["nc-qr"]
+assert apart[apart].index.tolist() == ["Freeway"]
+line = experiments.claims("rl").loc["atari-advantage"]
+assert (round(line.ours), round(line.se), line.verdict) == (19, 17, "stand-in")
+
 # %% [markdown]
-# Figure @advantage. The bars are the advantages. Each marker is one run's score on fresh episodes, in percent above NC-QR-DQN's mean. The two agents differ by no more than their seeds do.
+# Figure @advantage. The bars are the advantages. Each marker is one run's score on fresh episodes, in percent above NC-QR-DQN's mean.
+#
+# By the talk's measure, NQ-Net\* is ahead in all five games, and on fresh episodes in four. So the study falls the talk's way. But look at the markers. Only in Freeway do all three of its runs beat all three of its rival's. The largest percentages come from Asterix and Seaquest, where a point or so is the whole score. Over the five games its lead on fresh episodes is 19%, with a standard error of 17%. **That is no more than the luck of the seeds could give.**
 #
 # ### Limits
 #

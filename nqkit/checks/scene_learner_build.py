@@ -34,11 +34,12 @@ class _LibraryVersion:
         return drawn.image.numpy()
 
     def fit(self, X: Tensor, y: Tensor, epochs: int) -> nn.Module:
+        even = -(-len(X) // (1 + len(X) // 64))  # A last batch of one image could not train.
         [fit] = train(
             _Pooled,
             lambda model, X, y: nn.functional.cross_entropy(model(X), y),
             Replication((X, y), seed=int(torch.randint(2**31, ()))),
-            Training(learning_rate=0.003, batch_size=64, max_epochs=epochs),
+            Training(learning_rate=0.003, batch_size=even, max_epochs=epochs),
             device=X.device,
         )
         return fit.model.to(X.device).eval()

@@ -540,12 +540,12 @@ def test_the_lectures_agent_beats_random_play_on_four_seeds_of_five():
 def test_the_lectures_ratio_estimator_finds_the_exact_table():
     names, fit_ratio = from_lecture("08b", "fit_ratio")
     names["GAMMA"], three = 0.9, interference.ThreeRegions()
-    log = three.sample(20_000, seed=1)
-    logged, planned, H = three.cells(log), three.cells(log, three.policy), np.eye(64, dtype="f4")
-    theta = fit_ratio(H[logged[:, :-1].ravel()], H[planned[:, 1:].ravel()], H[planned[:, 0]])
+    # An endless log: each cell counts by its share, and has its expected successor.
+    scale, chosen = np.sqrt(64 * three._logged_share(20))[:, None], three._chosen()
+    theta = fit_ratio(scale * np.eye(64), scale * three._moves @ chosen, chosen)
     # Solved apart from the library, for the states 000 to 111 with the policy's actions.
     exact = [4.9052, 4.2958, 7.7623, 2.9295, 18.6552, 9.5538, 7.4064, 6.5834]
-    assert theta[theta > 1e-3] == pytest.approx(exact, rel=0.03)
+    assert theta[theta > 1e-3] == pytest.approx(exact, abs=1e-3)
 
 
 def test_a_network_left_on_the_cpu_passes_with_a_remark(capsys):

@@ -19,7 +19,7 @@ MINATAR = Study(
     experiment="rl-minatar",
     label="games",
     size="five MinAtar games, {replications} seeds of {steps:,} steps (published: 200M frames)",
-    minutes=(0, 200),
+    minutes=(0, 210),
 )
 _GAMES = ("Breakout", "Asterix", "Freeway", "Seaquest", "SpaceInvaders")
 _ATARI = (
