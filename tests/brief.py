@@ -23,6 +23,8 @@ RECIPE = {
 }
 # What takes long in these experiments is not the training.
 FEWER = {"image-pretrained": {"replications": 3}, "image-mnist": {"test_size": 20}}
+# The sizes of exercises' slices that set the length of a loop of their own.
+SMALLER = {"sweeps": 2, "pets": 2, "n": 300}
 
 
 class Brief(trainer.StackTraining):
@@ -63,6 +65,12 @@ def cut_fits_short(monkeypatch):
     def brief_replicate(function, seeds, out, replicate=experiments.replicate):
         return replicate(function, seeds[:2], out)
 
+    def brief_slice(*arguments, choose=experiments.choose_slice, **sizes):
+        size = choose(*arguments, **sizes)
+        vars(size).update({key: SMALLER[key] for key in SMALLER if hasattr(size, key)})
+        return size
+
+    monkeypatch.setattr(experiments, "choose_slice", brief_slice)
     monkeypatch.setattr(experiments, "run", brief_run)
     monkeypatch.setattr(experiments, "replicate", brief_replicate)
     monkeypatch.setattr(trainer, "StackTraining", brief_stack)

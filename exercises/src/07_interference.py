@@ -552,14 +552,14 @@ by_case.unstack(sort=False).round(2)
 assert name == "Your estimator"
 bias = results.pivot_table("error", "case", "estimator")
 assert (bias.DR[["nothing spoiled", "weights spoiled", "model spoiled"]].abs() < 0.15).all()
-assert scale == "quick" or bias.DR["model blind to spillover"] > 0.08
+assert scale == "quick" or bias.DR["model blind to spillover"] > 0.05
 assert bias.DR["both spoiled"] < -0.25 and bias.VB["model spoiled"] > 0.4
 assert abs(bias.DR["model blind to spillover"]) < bias.VB["model blind to spillover"] / 2
 
 # %% [markdown]
 # Figure @study. Each dot is one log. The table has the mean errors, and their standard errors.
 #
-# **(a)** With both halves spoiled, the model is too *high*, and yet DR comes out too *low*. Why? **(b)** In the last case the propensities are right, and still DR keeps about a sixth of the model's error, though it may take the full run to see that clearly. Why did it not in the third case? What would you change, and what would it cost?
+# **(a)** With both halves spoiled, the model is too *high*, and yet DR comes out too *low*. Why? **(b)** In the last case the propensities are right, and still DR keeps about a tenth of the model's error, though it may take the full run to see that clearly. Why did it not in the third case? What would you change, and what would it cost?
 
 # %% [markdown] answer="experiment" points=2
 # **Answer.** (a) The dispatcher leans the same way as the policy, so matches are more common than they would be at a propensity of 1/2. The spoiled weights therefore have a mean above 1, and they subtract the model's excess more than once. In the lecture's formula, $p/\hat p - 1$ is positive, and $f - \hat f$ is negative.

@@ -47,12 +47,6 @@ BUILDS = {
     "09": (image_model.scene_learner, "SceneLearner"),
     "10": (pretrained_networks.snr_study, "SNRStudy"),
 }
-SHORTER = {
-    ": 6000": ": 2000",
-    '"sweeps": 50': '"sweeps": 2',
-    '"n": 1500, "epochs": 3': '"n": 300, "epochs": 2',
-    '"pets": 20': '"pets": 1',
-}
 
 
 def code_for(names, cells):
@@ -585,9 +579,7 @@ def test_a_solution_has_20_to_50_lines(number):
 def test_the_full_experiment_runs_the_students_build(number, old, new, brief_fits, monkeypatch):
     monkeypatch.setenv("NQKIT_SCALE", "quick")
     monkeypatch.setattr("nqkit.experiments.replicate", lambda function, seeds, out: function(0))
-    code = code_for(["results"], set_named(number).solution())
-    for long, short in SHORTER.items():
-        code = code.replace(long, short)
+    code = code_for(["results"], set_named(number).solution()).replace(": 6000", ": 2000")
     same, again, changed = run(code), run(code), run(code, old, new)
     assert changed["name"].lower().startswith("your")
     assert same["results"].equals(again["results"])

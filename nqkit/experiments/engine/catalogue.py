@@ -84,7 +84,7 @@ CATALOGUE = {
     "interference-rideshare": Entry(
         "interference.rideshare:EXPERIMENT",
         "Subsidy policies over time: a grid city, Chicago, and an exact case",
-        "840 fitted Q evaluations and a 4 MB download; about an hour on two cores",
+        "1,680 fitted Q evaluations and a 4 MB download; about two hours on two cores",
     ),
     "image-mnist": Entry(
         "images.mnist:EXPERIMENT",
