@@ -409,9 +409,7 @@ def match_weights(model, x, a, a_pi, tolerance):
         passes = moves.norm(dim=2) <= tolerance * spread  # (days, P)
         is_logged = (patterns == a[:, None, near]).all(dim=2)  # (days, P): one True in each row
         kept = (a[:, i] == a_pi[:, i]) & (passes & is_logged).any(dim=1)  # (days,)
-        chance = 0.5 * passes.float().mean(
-            dim=1
-        )  # With propensity 1/2, patterns are equally likely.
+        chance = 0.5 * passes.float().mean(dim=1)  # At propensity 1/2, all are equally likely.
         w[:, i] = kept / chance
     return w  # (days, R)
 

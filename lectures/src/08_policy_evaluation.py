@@ -168,7 +168,6 @@ widgets.subsidy_policy()
 # %%
 three = interference.ThreeRegions()
 small_log = three.sample(days=2000, transitions=T - 1, seed=0)
-small_planned = three.policy(small_log.states)  # (S, T, 3)
 small_truth = three.value(steps=T)
 
 # %% [markdown]
@@ -182,11 +181,16 @@ small_truth = three.value(steps=T)
 #
 # Now count. With three regions, one hour matches with probability $1/8$. So $w_t$ is $8^{t+1}$ with probability $8^{-(t+1)}$, and otherwise 0. Its mean is 1, as it should be. Its variance is $8^{t+1} - 1$.
 
+
 # %% tags=["nbval-check-output"]
-matches = (small_log.actions == small_planned).all(axis=2)  # (S, T)
-w = np.cumprod(8.0 * matches, axis=1)  # (S, T)
-hourly = (w * small_log.outcomes.mean(axis=2)).mean(axis=0)  # (T,)
-per_step = np.average(hourly, weights=DISCOUNTS)
+def per_step_sampling(days):
+    matches = (days.actions == three.policy(days.states)).all(axis=2)  # (S, T)
+    weights = np.cumprod(8.0 * matches, axis=1)  # (S, T)
+    hourly = (weights * days.outcomes.mean(axis=2)).mean(axis=0)  # (T,)
+    return np.average(hourly, weights=DISCOUNTS), weights
+
+
+per_step, w = per_step_sampling(small_log)
 print("Days that still match, by hour:", (w > 0).sum(axis=0))
 print(f"Per-step importance sampling: {per_step:.2f}. The truth: {small_truth:.2f}.")
 
@@ -270,9 +274,7 @@ print(f"Fitted Q evaluation: {table_estimate(small_log):.2f}. The truth: {small_
 repeats = {"Per-step importance sampling": [], "Fitted Q evaluation": []}
 for seed in range(1, 61):
     days = three.sample(2000, T - 1, seed=seed)
-    alike = np.cumprod(8.0 * (days.actions == three.policy(days.states)).all(axis=2), axis=1)
-    by_hour = (alike * days.outcomes.mean(axis=2)).mean(axis=0)
-    repeats["Per-step importance sampling"].append(np.average(by_hour, weights=DISCOUNTS))
+    repeats["Per-step importance sampling"].append(per_step_sampling(days)[0])
     repeats["Fitted Q evaluation"].append(table_estimate(days))
 fig, ax = plt.subplots(figsize=(8, 2))
 sns.stripplot(pd.DataFrame(repeats), orient="h", alpha=0.5, color="C0", jitter=False, ax=ax)
@@ -360,9 +362,7 @@ def fitted_q(network, log, policy):
     X = (X - X.mean(dim=(0, 1, 2))) / X.std(dim=(0, 1, 2))  # (S, T, R, 2)
     A = torch.tensor(log.actions).float()
     Y = torch.tensor(log.outcomes).float()
-    A_pi = torch.tensor(
-        policy(log.states)
-    ).float()  # The policy sees the states in their own units.
+    A_pi = torch.tensor(policy(log.states)).float()  # From the states in their own units
     future = torch.zeros(len(X), R)
     for t in reversed(range(T)):
         targets = Y[:, t] + GAMMA * future  # (S, R)

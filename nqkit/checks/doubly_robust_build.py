@@ -9,6 +9,7 @@ from torch import Tensor
 from nqkit.checks.builds import BuildCheck, require, require_fresh_gradients
 from nqkit.checks.values import Function, difference, random_tensor
 from nqkit.interference import Graph, Log, fit_outcome, matching_weights
+from nqkit.interference.networks import pairs
 
 # A hub with four neighbours, the last of which leads on to region 5. Region 6 is an island.
 _BORDERS = torch.zeros(7, 7)
@@ -29,7 +30,7 @@ class _LibraryModel:
         return torch.tensor(self.fit.predict(*_numbers(X, A))).to(X)
 
     def phi(self, X: Tensor, A: Tensor) -> Tensor:
-        own = torch.cat([self.fit.inputs(*_numbers(X)), 2 * A.cpu()[..., None] - 1], dim=-1)
+        own = pairs(self.fit.inputs(*_numbers(X)), A.cpu())
         return self.fit.network.phi(own).detach().to(X)
 
 
@@ -53,7 +54,8 @@ class _LibraryVersion:
             logged, planned, propensity = _numbers(a, a_pi, chance)
             rows = shifts / spread, logged, planned, propensity
             w = torch.tensor(matching_weights(self.graph, *rows, self.tolerance)[0]).to(y)
-            each = model(x, a_pi), w * y, model(x, a_pi) + w * (y - model(x, a))
+            direct = model(x, a_pi)
+            each = direct, w * y, direct + w * (y - model(x, a))
             found[held] = torch.stack(each, dim=-1).mean(dim=1)
         return found
 

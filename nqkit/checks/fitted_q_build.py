@@ -27,7 +27,8 @@ def _library_version(
 
     def Q(x: Tensor, a: Tensor) -> Tensor:
         own = pairs(x, a)
-        seen = [own, *(ring @ phi(own) for ring in rings), regions.expand(len(x), -1, -1)]
+        each = phi(own)
+        seen = [own, *(ring @ each for ring in rings), regions.expand(len(x), -1, -1)]
         return centre + psi(torch.cat(seen, dim=-1))[..., 0]
 
     x, a, y = (part[:, :-1].flatten(0, 1) for part in (X, A, Y))

@@ -147,8 +147,7 @@ def course_map() -> Figure:
         for key, (x, y, name) in lectures.items()
     }
     paths = ["00 01 02 02b", "01 03", "01 05 06", "01 04 12", "11 12", "07 08", "09 10"]
-    figure = _diagram(boxes, _arrows_along(map(str.split, paths)), [], size=10)
-    figure.set_figheight(3.8)
+    figure = _diagram(boxes, _arrows_along(map(str.split, paths)), [], size=10, height=3.8)
     figure.axes[0].set(xlim=(-0.1, 10.2), ylim=(-0.3, 4.9))
     return figure
 
@@ -242,9 +241,7 @@ def agent_diagram() -> Figure:
         "world": (8.4, 0.8, "environment\nfollows its rules", _FIXED),
         "answer": (5.2, -0.2, "reward $R$, next state $s'$", None),
     }
-    figure = _diagram(boxes, _arrows_along([[*boxes, "agent"]]), [])
-    figure.set_figheight(1.9)
-    return figure
+    return _diagram(boxes, _arrows_along([[*boxes, "agent"]]), [], height=1.9)
 
 
 def iterations_diagram() -> Figure:
@@ -319,9 +316,7 @@ def residual_diagram() -> Figure:
         "out": (10.2, 1.6, " ", None),
     }
     arrows = [*_arrows_along([list(boxes)]), ("x", "add", "unchanged")]
-    figure = _diagram(boxes, arrows, [(7.35, 0.75, "$g(x)$", "black")])
-    figure.set_figheight(1.9)
-    return figure
+    return _diagram(boxes, arrows, [(7.35, 0.75, "$g(x)$", "black")], height=1.9)
 
 
 def vit_diagram() -> Figure:
@@ -345,11 +340,10 @@ def vit_diagram() -> Figure:
         ("extra", "attend", ""),
         ("attend", "logits", "  the extra token"),
     ]
-    figure = _diagram(boxes, arrows, [(0.75, 0.1, "14 × 14 patches", "black")])
+    figure = _diagram(boxes, arrows, [(0.75, 0.1, "14 × 14 patches", "black")], height=2.1)
     corners = np.linspace(-0.6, 0.6, 15)
     rings = np.hypot(*np.meshgrid(corners[1:], corners[1:] + 0.1))
     figure.axes[0].pcolor(0.75 + corners, 1.2 + 1.2 * corners, rings, cmap="bone", ec="w", zorder=4)
-    figure.set_figheight(2.1)
     return figure
 
 
@@ -371,9 +365,7 @@ def sam_diagram() -> Figure:
     }
     paths = [["photo", "encoder", "decoder", "mask"], ["prompt", "tokens", "decoder"]]
     notes = [(5.7, 1.5, "feature maps", "black"), (5.4, 0.0, "tokens", "black")]
-    figure = _diagram(boxes, _arrows_along(paths), notes)
-    figure.set_figheight(1.9)
-    return figure
+    return _diagram(boxes, _arrows_along(paths), notes, height=1.9)
 
 
 def _arrows_along(paths: Iterable[list[str]]) -> list[tuple[str, str, str]]:
@@ -385,9 +377,10 @@ def _diagram(
     arrows: list[tuple[str, str, str]],
     notes: list[tuple[float, float, str, str]],
     size: float = 11.5,
+    height: float = 2.4,
 ) -> Figure:
     with styled():
-        figure = Figure(figsize=(WIDTH, 2.4))
+        figure = Figure(figsize=(WIDTH, height))
         ax = figure.subplots()
         ax.set(xlim=(0, 10.4), ylim=(-0.65, 2.2))
         ax.set_axis_off()
